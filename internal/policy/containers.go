@@ -1,0 +1,111 @@
+package policy
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/drainstop/drainstop/internal/wire"
+)
+
+var (
+	meshProxies = []string{"istio-proxy", "linkerd-proxy"}
+	sqlProxies  = []string{"cloud-sql-proxy", "cloudsql-proxy"}
+	// meshPorts are the listeners of Istio's and Linkerd's proxies.
+	meshPorts = []uint16{4140, 4143, 4190, 4191, 15000, 15001, 15004, 15006, 15008, 15020, 15021, 15053, 15090}
+)
+
+// IsKnownProxy reports whether a container is one that stops last by default.
+func IsKnownProxy(c *corev1.Container) bool {
+	image, _, _ := strings.Cut(path.Base(c.Image), ":")
+	image, _, _ = strings.Cut(image, "@")
+	return slices.Contains(meshProxies, c.Name) || slices.Contains(sqlProxies, c.Name) || slices.Contains(sqlProxies, image)
+}
+
+// MeshPorts returns the ports of the pod's mesh proxy, or nil if it has none. A pod
+// whose only container is such a proxy is a gateway, and its traffic is its own.
+func MeshPorts(pod *corev1.PodSpec) []uint16 {
+	isProxy := func(c corev1.Container) bool { return slices.Contains(meshProxies, c.Name) }
+	if slices.ContainsFunc(pod.InitContainers, isProxy) || len(pod.Containers) > 1 && slices.ContainsFunc(pod.Containers, isProxy) {
+		return meshPorts
+	}
+	return nil
+}
+
+func (p *parser) containers() []Container {
+	var skip, last []string
+	read(p, SkipKey, &skip, p.parseContainers)
+	read(p, StopLastKey, &last, p.parseContainers)
+	// An empty stop-last turns the defaults off.
+	value, set := p.annotations[StopLastKey]
+	defaults := !set || len(items(value)) > 0
+
+	var all []Container
+	for i := range p.pod.Containers {
+		if c := &p.pod.Containers[i]; !slices.Contains(skip, c.Name) {
+			stopLast := slices.Contains(last, c.Name) || defaults && IsKnownProxy(c)
+			all = append(all, Container{Name: c.Name, StopLast: stopLast, Signal: wire.SignalAuto})
+		}
+	}
+	if len(all) == 0 {
+		return nil
+	}
+	if !slices.ContainsFunc(all, func(c Container) bool { return !c.StopLast }) {
+		for i := range all {
+			all[i].StopLast = false // there is nothing to be last after
+		}
+	}
+
+	// A bare key goes to one container: a signal or a file meant for the app would
+	// kill a sidecar, or never appear in it.
+	main := &all[p.mainContainer(all)]
+	p.readActions(main, "")
+	none := main.Signal == wire.SignalNone
+	for i := range all {
+		if none {
+			all[i].Signal = wire.SignalNone
+		}
+		p.readActions(&all[i], "."+all[i].Name)
+	}
+	return all
+}
+
+func (p *parser) mainContainer(all []Container) int {
+	preferred := p.annotations["kubectl.kubernetes.io/default-container"]
+	if i := slices.IndexFunc(all, func(c Container) bool { return c.Name == preferred && !c.StopLast }); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(all, func(c Container) bool { return !c.StopLast })
+}
+
+func (p *parser) readActions(c *Container, suffix string) {
+	read(p, SignalKey+suffix, &c.Signal, parseSignal)
+	read(p, NotifyKey+suffix, &c.Notify, parseNotify)
+	read(p, AllClearKey+suffix, &c.AllClear, parseAllClear)
+}
+
+func (p *parser) parseContainers(value string) ([]string, *flaw) {
+	names := items(value)
+	for _, name := range names {
+		if bad := p.checkContainer(name); bad != nil {
+			return nil, bad
+		}
+	}
+	return names, nil
+}
+
+// checkContainer accepts mesh proxies that aren't there, because another webhook adds them.
+func (p *parser) checkContainer(name string) *flaw {
+	var names []string
+	for _, c := range slices.Concat(p.pod.Containers, p.pod.InitContainers) {
+		names = append(names, c.Name)
+	}
+	if slices.Contains(names, name) || slices.Contains(meshProxies, name) {
+		return nil
+	}
+	return &flaw{fmt.Sprintf("names %q, and the pod has no such container", name),
+		"use one of " + strings.Join(names[:len(p.pod.Containers)], ", ")}
+}

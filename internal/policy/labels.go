@@ -1,0 +1,50 @@
+package policy
+
+// Choice is what an object's enabled label says.
+type Choice int
+
+// The three states of the label.
+const (
+	Unset Choice = iota
+	Enabled
+	Disabled
+)
+
+// Choose reads the enabled label of a pod or a namespace. A bad value counts as Unset.
+func Choose(labels map[string]string) (Choice, *Problem) {
+	switch value, set := labels[EnabledLabel]; {
+	case !set:
+		return Unset, nil
+	case value == "true":
+		return Enabled, nil
+	case value == "false":
+		return Disabled, nil
+	default:
+		return Unset, &Problem{EnabledLabel, value, "has no effect", `write "true" or "false"`}
+	}
+}
+
+// Hold is what a Service's terminating pods stay until their containers exit.
+type Hold string
+
+// The values of the hold label.
+const (
+	NoHold        Hold = ""
+	HoldReady     Hold = "ready"
+	HoldServing   Hold = "serving"
+	HoldWithdrawn Hold = "withdrawn"
+)
+
+// HoldOf reads the hold label of a Service, or of the endpoints that inherit its
+// labels. A bad value counts as NoHold.
+func HoldOf(labels map[string]string) (Hold, *Problem) {
+	value, set := labels[HoldLabel]
+	switch hold := Hold(value); {
+	case !set:
+		return NoHold, nil
+	case hold == HoldReady, hold == HoldServing, hold == HoldWithdrawn:
+		return hold, nil
+	default:
+		return NoHold, &Problem{HoldLabel, value, "has no effect", `write "ready", "serving" or "withdrawn"`}
+	}
+}

@@ -1,0 +1,111 @@
+package policy
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/drainstop/drainstop/internal/wire"
+)
+
+// DefaultTimeout leaves Finish 30 s after the longest floor.
+const DefaultTimeout = 60 * time.Second
+
+// Settings is what a pod's annotations ask for.
+type Settings struct {
+	Timeout time.Duration
+	// MinWait is nil when unset, which differs from zero: zero removes the floors.
+	MinWait     *time.Duration
+	WaitFor     wire.WaitFor
+	Ports       []uint16
+	IgnorePorts []uint16
+	// Containers has each container that gets an agent, in the pod's order.
+	Containers []Container
+}
+
+// Container is the part of Settings that differs between containers.
+type Container struct {
+	Name     string
+	StopLast bool
+	Signal   wire.Signal
+	Notify   *wire.Action
+	AllClear *wire.Action
+}
+
+// Parse reads a pod's annotations. A setting with a Problem keeps its default, so the
+// Settings are usable either way.
+func Parse(annotations map[string]string, pod *corev1.PodSpec) (Settings, []Problem) {
+	p := &parser{annotations: annotations, pod: pod}
+	s := Settings{Timeout: DefaultTimeout, WaitFor: wire.WaitForRequests}
+
+	read(p, TimeoutKey, &s.Timeout, func(value string) (time.Duration, *flaw) {
+		d, bad := parseDuration(value)
+		if bad == nil && d < time.Second {
+			bad = &flaw{"leaves no time to drain", `write "1s" or more, or opt out with the label ` + EnabledLabel + `: "false"`}
+		}
+		return d, bad
+	})
+	read(p, MinWaitKey, &s.MinWait, func(value string) (*time.Duration, *flaw) {
+		d, bad := parseDuration(value)
+		if bad == nil && d >= s.Timeout {
+			bad = &flaw{fmt.Sprintf("leaves nothing of the %s timeout for work in flight", s.Timeout), "shorten it or raise " + TimeoutKey}
+		}
+		return &d, bad
+	})
+	read(p, WaitForKey, &s.WaitFor, func(value string) (wire.WaitFor, *flaw) {
+		if w := wire.WaitFor(value); w == wire.WaitForRequests || w == wire.WaitForConnections {
+			return w, nil
+		}
+		return "", &flaw{"is not something to wait for", `write "requests" or "connections"`}
+	})
+	ports := func(value string) ([]uint16, *flaw) { return parsePorts(value, pod) }
+	read(p, PortsKey, &s.Ports, ports)
+	read(p, IgnorePortsKey, &s.IgnorePorts, ports)
+	s.Containers = p.containers()
+	p.findUnknownKeys()
+	return s, p.problems
+}
+
+type parser struct {
+	annotations map[string]string
+	pod         *corev1.PodSpec
+	problems    []Problem
+}
+
+// read stores the annotation's value in into, if it is there and good.
+func read[T any](p *parser, key string, into *T, parse func(string) (T, *flaw)) {
+	value, set := p.annotations[key]
+	if !set {
+		return
+	}
+	parsed, bad := parse(strings.TrimSpace(value))
+	if bad != nil {
+		p.problems = append(p.problems, Problem{key, value, bad.why, bad.fix})
+		return
+	}
+	*into = parsed
+}
+
+func (p *parser) findUnknownKeys() {
+	for _, key := range slices.Sorted(maps.Keys(p.annotations)) {
+		name, ours := strings.CutPrefix(key, Prefix)
+		if !ours || slices.Contains(podKeys, key) || slices.Contains(otherKeys, key) {
+			continue
+		}
+		setting, container, scoped := strings.Cut(name, ".")
+		switch value := p.annotations[key]; {
+		case scoped && slices.Contains(containerKeys, Prefix+setting):
+			if bad := p.checkContainer(container); bad != nil {
+				p.problems = append(p.problems, Problem{Key: key, Value: value, Fix: "it " + bad.why + ", so " + bad.fix})
+			}
+		case scoped && slices.Contains(podKeys, Prefix+setting):
+			p.problems = append(p.problems, Problem{Key: key, Value: value, Fix: fmt.Sprintf("%q is set for the whole pod", Prefix+setting)})
+		default:
+			p.problems = append(p.problems, unknownKey(key, value))
+		}
+	}
+}

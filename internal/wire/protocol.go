@@ -1,0 +1,97 @@
+package wire
+
+import "time"
+
+// Version 1 of the protocol is two POSTs of JSON, each with the pod's token as a
+// bearer. Neither names a pod: the token does, so a pod can speak only of itself.
+const (
+	AskPath    = "/v1/ask"    // Question in, Answer out
+	ReportPath = "/v1/report" // Report in, nothing out
+
+	// Audience is the only audience of the agent's token, which is therefore useless
+	// against the API server.
+	Audience = "drainstop.dev"
+	// MaxBody bounds a request and a response.
+	MaxBody = 16 << 10
+	// LongPoll is the longest that the controller sits on a Question.
+	LongPoll = 2 * time.Second
+)
+
+// Question is an agent's "am I still routed?".
+type Question struct {
+	// Known is the Version of the last Answer. The controller replies once it has
+	// something else to say, or after LongPoll.
+	Known string `json:"known,omitempty"`
+}
+
+// Answer is what the controller knows of a pod.
+type Answer struct {
+	Version string `json:"version"`
+	// Deleting is false when the hook runs for a restart, such as after a failed
+	// liveness probe.
+	Deleting bool `json:"deleting"`
+	// Grace is the grace period of the delete, and Left is what remains of it. They
+	// are relative so that clocks need not agree.
+	Grace  Duration `json:"grace,omitempty"`
+	Left   Duration `json:"left,omitempty"`
+	Reason Reason   `json:"reason,omitempty"`
+	Routes []Route  `json:"routes,omitempty"`
+	// Sessions counts what proxies in front still have open to the pod.
+	Sessions int `json:"sessions,omitempty"`
+	// Exited names the pod's containers that aren't running.
+	Exited []string `json:"exited,omitempty"`
+}
+
+// Reason is why a pod is going.
+type Reason string
+
+// The reasons that the controller can tell apart.
+const (
+	ReasonRollout   Reason = "rollout"
+	ReasonScaleDown Reason = "scale-down"
+	ReasonEviction  Reason = "eviction"
+	ReasonUnknown   Reason = "unknown"
+)
+
+// Route is one way for traffic to reach a pod.
+type Route struct {
+	Kind RouteKind `json:"kind"`
+	// Name is the object that makes the route, such as "service/web".
+	Name  string     `json:"name"`
+	State RouteState `json:"state"`
+	// Floor is how long after the delete an Unavailable route counts as settled.
+	Floor  Duration `json:"floor,omitempty"`
+	Detail string   `json:"detail,omitempty"`
+}
+
+// RouteKind groups routes that share a witness and a floor.
+type RouteKind string
+
+// The kinds of route.
+const (
+	RouteClusterIP    RouteKind = "cluster-ip"
+	RouteHeadless     RouteKind = "headless"
+	RouteRouter       RouteKind = "router"
+	RouteIngress      RouteKind = "ingress"
+	RouteLoadBalancer RouteKind = "load-balancer"
+	// RouteUnknown stands for all routes when no controller answers.
+	RouteUnknown RouteKind = "unknown"
+)
+
+// RouteState is a witness's word on a route. An agent treats one that it doesn't know
+// as Unavailable.
+type RouteState string
+
+const (
+	// Confirmed routes send nothing new.
+	Confirmed RouteState = "confirmed"
+	// Pending routes are known still to send, and are waited for past any floor.
+	Pending RouteState = "pending"
+	// Unavailable routes have no witness, and settle at their floor.
+	Unavailable RouteState = "unavailable"
+	// Unending routes send until the pod exits, so they aren't waited for.
+	Unending RouteState = "unending"
+	// Replacing routes have no other pod to send to until a replacement is ready.
+	// They may take up more of the timeout than Pending ones.
+	Replacing RouteState = "replacing"
+)

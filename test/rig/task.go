@@ -1,0 +1,98 @@
+package rig
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/drainstop/drainstop/internal/policy"
+	"github.com/drainstop/drainstop/test/tally"
+)
+
+// Task is a testserver command in a pod of its own, whose result has the type T.
+type Task[T any] struct {
+	ns  *Namespace
+	Pod *corev1.Pod
+}
+
+// StartTask runs a testserver command that calls serveResult, and returns once it has.
+func StartTask[T any](ns *Namespace, args ...string) *Task[T] {
+	ns.T.Helper()
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: args[0] + "-" + rand.String(5), Labels: Pairs("app", "task", policy.EnabledLabel, "false")},
+		Spec: corev1.PodSpec{
+			RestartPolicy: corev1.RestartPolicyNever,
+			Containers:    []corev1.Container{Container("task", ServerImage(ns.T), args...)},
+		},
+	}
+	ns.Create(pod)
+	Await(ns.T, "task "+strings.Join(args, " "), func() bool {
+		for _, life := range ns.Lives("task") {
+			if life.Pod.UID == pod.UID {
+				pod = life.Pod
+			}
+		}
+		if pod.Status.Phase == corev1.PodFailed {
+			ns.T.Fatalf("task %s failed", pod.Name)
+		}
+		if pod.Status.Phase != corev1.PodRunning {
+			return false
+		}
+		_, err := ns.Get(pod.Name, "9999", "/ready")
+		return err == nil
+	})
+	return &Task[T]{ns, pod}
+}
+
+// Stop ends the task, waits for what it has in flight, and returns its result.
+func (task *Task[T]) Stop() T {
+	task.ns.T.Helper()
+	body, err := task.ns.Get(task.Pod.Name, "9999", "/result")
+	Check(task.ns.T, err)
+	var result T
+	Check(task.ns.T, json.Unmarshal(body, &result))
+	return result
+}
+
+// Load starts posting to url, with no retries, once url answers. The flags are those of
+// `testserver load`.
+func (ns *Namespace) Load(url string, flags ...string) *Task[tally.Result] {
+	ns.T.Helper()
+	return StartTask[tally.Result](ns, append([]string{"load", "-url", url}, flags...)...)
+}
+
+// Compare runs a scenario with the remedy, where it must lose nothing, and at the same
+// time as a control without it, where it must lose.
+func Compare(t *testing.T, scenario func(t *testing.T, remedy bool) tally.Result) {
+	t.Helper()
+	t.Run("drainstop", func(t *testing.T) {
+		t.Parallel()
+		LosesNothing(t, scenario(t, true))
+	})
+	t.Run("control", func(t *testing.T) {
+		t.Parallel()
+		Loses(t, scenario(t, false))
+	})
+}
+
+// LosesNothing fails the test unless requests were sent and none was lost.
+func LosesNothing(t testing.TB, result tally.Result) {
+	t.Helper()
+	t.Log(result)
+	if result.Sent == 0 || result.Lost > 0 {
+		t.Errorf("want no loss, but %v", result)
+	}
+}
+
+// Loses fails a control that lost nothing, because its test then shows nothing.
+func Loses(t testing.TB, result tally.Result) {
+	t.Helper()
+	t.Log(result)
+	if result.Lost == 0 {
+		t.Errorf("the control must lose, but %v", result)
+	}
+}

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	neturl "net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/drainstop/drainstop/test/tally"
+)
+
+func init() { commands["load"] = load }
+
+// load sends POSTs at a fixed rate, whether or not the earlier ones have ended.
+func load(args []string) {
+	flags := flag.NewFlagSet("load", flag.ExitOnError)
+	url := flags.String("url", "", "where to post")
+	rate := flags.Float64("rate", 100, "requests a second")
+	count := flags.Int("count", 5_000_000, "most requests")
+	longest := flags.Duration("for", 15*time.Minute, "longest run")
+	pool := flags.Int("pool", 0, "spread the requests over this many connections in turn")
+	var options clientOptions
+	flags.BoolVar(&options.pooled, "pooled", false, "keep connections for later requests")
+	flags.BoolVar(&options.http2, "http2", false, "use HTTP/2 over TLS")
+	flags.DurationVar(&options.timeout, "timeout", 12*time.Second, "longest request")
+	_ = flags.Parse(args)
+
+	awaitListener(*url)
+	options.pooled = options.pooled || *pool > 0
+	clients := make([]*http.Client, max(1, *pool))
+	for i := range clients {
+		clients[i] = newClient(options)
+	}
+	ctx, stop := context.WithTimeout(context.Background(), *longest)
+	var counter tally.Counter
+	var running sync.WaitGroup
+	running.Go(func() {
+		start := time.Now()
+		for i := range *count {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(time.Until(start.Add(time.Duration(float64(i) / *rate * float64(time.Second))))):
+			}
+			running.Go(func() { counter.Add(time.Now(), fetch(clients[i%len(clients)], *url)) })
+		}
+	})
+	serveResult(func() tally.Result {
+		stop()
+		running.Wait()
+		return counter.Result()
+	})
+}
+
+// awaitListener waits for a new Service to be routed, which is no part of any test.
+func awaitListener(address string) {
+	u := must(neturl.Parse(address))
+	for range 300 {
+		if conn, err := net.DialTimeout("tcp", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), u.Scheme)), 200*time.Millisecond); err == nil {
+			_ = conn.Close()
+			return
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	log.Fatalf("nothing listens at %s", address)
+}
+
+type clientOptions struct {
+	pooled, http2 bool
+	timeout       time.Duration
+}
+
+func newClient(o clientOptions) *http.Client {
+	return &http.Client{Timeout: o.timeout, Transport: &http.Transport{
+		DisableKeepAlives:   !o.pooled,
+		MaxIdleConnsPerHost: 10_000,
+		ForceAttemptHTTP2:   o.http2,
+		TLSClientConfig:     &tls.Config{InsecureSkipVerify: true},
+	}}
+}
+
+// fetch makes one attempt. The body can't be rewound, which is what keeps net/http
+// from quietly sending the request again.
+func fetch(client *http.Client, url string) error {
+	const payload = "payload"
+	request, err := http.NewRequest(http.MethodPost, url, strings.NewReader(payload))
+	if err != nil {
+		return err
+	}
+	request.GetBody = nil
+	response, err := client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	switch {
+	case err != nil:
+		return err
+	case response.StatusCode != http.StatusOK:
+		return fmt.Errorf("status %d", response.StatusCode)
+	case !bytes.HasSuffix(body, []byte("done\n")):
+		return errors.New("truncated")
+	}
+	return nil
+}

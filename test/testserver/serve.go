@@ -1,0 +1,107 @@
+package main
+
+import (
+	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"strconv"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+func init() { commands["serve"] = serve }
+
+// serve is an ordinary Go server. Unless told otherwise it has no shutdown handling.
+//
+//	/?wait=3s                 answers after a wait
+//	/?chunks=10&gap=300ms     streams
+//	/?via=URL                 answers with what URL answers
+//	/healthz                  answers 503 after /unready, and never after /hang
+//
+// A whole answer ends with "done\n".
+func serve(args []string) {
+	flags := flag.NewFlagSet("serve", flag.ExitOnError)
+	listen := flags.String("listen", ":8080", "address")
+	useTLS := flags.Bool("tls", false, "serve TLS 1.3 and HTTP/2")
+	graceful := flags.Bool("graceful", false, "on SIGTERM, stop listening and finish requests")
+	unready := flags.Bool("unready-on-term", false, "on SIGTERM, fail /healthz")
+	linger := flags.Duration("linger", 0, "on SIGTERM, go on serving for this long first")
+	_ = flags.Parse(args)
+
+	var failing, hung atomic.Bool
+	mux := http.NewServeMux()
+	mux.HandleFunc("/", work)
+	mux.HandleFunc("/unready", func(http.ResponseWriter, *http.Request) { failing.Store(true) })
+	mux.HandleFunc("/hang", func(http.ResponseWriter, *http.Request) { hung.Store(true) })
+	mux.HandleFunc("/healthz", func(w http.ResponseWriter, _ *http.Request) {
+		if hung.Load() {
+			time.Sleep(time.Hour)
+		}
+		if failing.Load() {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	})
+	listener := must(net.Listen("tcp", *listen))
+	server := &http.Server{Handler: mux, ErrorLog: log.New(io.Discard, "", 0)}
+	go func() {
+		if *useTLS {
+			server.TLSConfig = &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{selfSigned()}}
+			_ = server.ServeTLS(listener, "", "")
+		} else {
+			_ = server.Serve(listener)
+		}
+	}()
+	if !*graceful && *linger == 0 {
+		select {}
+	}
+
+	stop := make(chan os.Signal, 1)
+	signal.Notify(stop, syscall.SIGTERM)
+	<-stop
+	log.Print("got SIGTERM")
+	failing.Store(*unready)
+	time.Sleep(*linger)
+	if *graceful {
+		_ = server.Shutdown(context.Background())
+	}
+}
+
+func work(w http.ResponseWriter, r *http.Request) {
+	_, _ = io.Copy(io.Discard, r.Body)
+	query := r.URL.Query()
+	wait, _ := time.ParseDuration(query.Get("wait"))
+	gap, _ := time.ParseDuration(query.Get("gap"))
+	chunks, _ := strconv.Atoi(query.Get("chunks"))
+	time.Sleep(wait)
+	if via := query.Get("via"); via != "" {
+		if err := fetch(newClient(clientOptions{timeout: time.Minute}), via); err != nil {
+			http.Error(w, err.Error(), http.StatusBadGateway)
+			return
+		}
+	}
+	for i := range chunks {
+		fmt.Fprintln(w, "chunk", i)
+		_ = http.NewResponseController(w).Flush()
+		time.Sleep(gap)
+	}
+	fmt.Fprintln(w, "done")
+}
+
+func selfSigned() tls.Certificate {
+	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	template := &x509.Certificate{NotAfter: time.Now().Add(24 * time.Hour)}
+	der := must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
+	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}
+}
