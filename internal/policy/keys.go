@@ -104,3 +104,6 @@ func distance(a, b string) int {
 	}
 	return row[len(b)]
 }
+
+// PodKeys returns the annotations that set how a pod drains.
+func PodKeys() []string { return slices.Clone(podKeys) }

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/drainstop/drainstop/internal/inject"
+	"github.com/drainstop/drainstop/internal/manifest"
+	"github.com/drainstop/drainstop/internal/rewrite"
+	"github.com/drainstop/drainstop/internal/version"
+)
+
+func injectCommand() *cobra.Command {
+	var (
+		files  []string
+		remove bool
+		opts   inject.Options
+	)
+	cmd := &cobra.Command{
+		Use:   "inject [-f FILE|-]",
+		Short: "Add the agent to the workloads in a manifest",
+		Long: `Inject prints a manifest with the agent added to each workload. Comments, layout and
+other objects are kept, and the file itself is not changed. It needs no cluster.`,
+		Example: `  drainstop inject -f app.yaml | kubectl apply -f -
+  helm template ./chart | drainstop inject | kubectl apply -f -
+  drainstop inject --remove -f injected.yaml`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if files = append(files, args...); len(files) > 1 {
+				return errors.New("inject prints one manifest, so it takes one file; run it once for each")
+			}
+			if strings.TrimSpace(opts.Image) == "" {
+				return errors.New("--image is empty; name the agent's image, or leave the flag out")
+			}
+			name, in, err := openManifest(cmd, append(files, "-")[0])
+			if err != nil {
+				return err
+			}
+			defer in.Close()
+			var result rewrite.Result
+			if remove {
+				result = rewrite.Remove(name, in)
+			} else {
+				result = rewrite.Inject(name, in, opts)
+			}
+			for _, err := range result.Errors {
+				fmt.Fprintln(cmd.ErrOrStderr(), "drainstop:", err)
+			}
+			if len(result.Errors) > 0 {
+				return exitCannotRun
+			}
+			for _, note := range result.Notes {
+				fmt.Fprintln(cmd.ErrOrStderr(), note)
+			}
+			_, err = io.WriteString(cmd.OutOrStdout(), result.Text)
+			return err
+		},
+	}
+	cmd.Flags().StringArrayVarP(&files, "filename", "f", nil, "manifest in YAML or JSON, or - for standard input (the default)")
+	cmd.Flags().StringVar(&opts.Image, "image", version.Image, "image that holds the agent")
+	cmd.Flags().StringSliceVar(&opts.PullSecrets, "image-pull-secret", nil, "secret to pull the image with; may be repeated")
+	cmd.Flags().BoolVar(&remove, "remove", false, "take the agent out again")
+	return cmd
+}
+
+// openManifest opens a file, or standard input for "-", and returns its name in messages.
+func openManifest(cmd *cobra.Command, path string) (string, io.ReadCloser, error) {
+	if path != "-" {
+		in, err := manifest.Open(path)
+		if err != nil {
+			return "", nil, err
+		}
+		return path, in, nil
+	}
+	if manifest.IsTerminal(cmd.InOrStdin()) {
+		return "", nil, fmt.Errorf("no manifest to read; name a file or pipe one in, and see '%s --help'", cmd.CommandPath())
+	}
+	return manifest.Stdin, io.NopCloser(cmd.InOrStdin()), nil
+}

@@ -1,0 +1,136 @@
+// Package manifest reads Kubernetes manifests as people have them, knows the line of
+// every field, and writes changes back without disturbing the rest of the text.
+package manifest
+
+import (
+	"fmt"
+	"io"
+	"iter"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Position is a place in the input. Line is 0 when no line is to blame.
+type Position struct {
+	File string
+	Line int
+}
+
+func (p Position) String() string {
+	if p.Line == 0 {
+		return p.File
+	}
+	return fmt.Sprintf("%s:%d", p.File, p.Line)
+}
+
+// Error is input that can't be used.
+type Error struct {
+	Position
+	Message string
+}
+
+func (e *Error) Error() string { return e.Position.String() + ": " + e.Message }
+
+// Document is one YAML document or one top-level JSON value.
+type Document struct {
+	// Objects has the document's object, or the items of its List. It is empty for a
+	// document that holds something else.
+	Objects []*Object
+
+	start Position
+	text  string
+	json  bool
+	// root is nil for an empty document. Its nodes are never changed: an edit builds
+	// a second tree that shares the untouched ones.
+	root   *yaml.Node
+	edited *yaml.Node
+	// copies has the lists in edited that are not shared with root.
+	copies map[*yaml.Node]bool
+}
+
+// Read yields the documents of one file, whose texts add up to the file's. A broken
+// document yields an error, and those after it still follow.
+func Read(name string, r io.Reader) iter.Seq2[*Document, *Error] {
+	return func(yield func(*Document, *Error) bool) {
+		text, err := readText(name, r)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		documents, err := split(name, text)
+		guard := newGuard(len(text))
+		for i, d := range documents {
+			documents[i] = nil // so that a document the caller has dropped can be freed
+			if err := d.load(guard); err != nil {
+				if !yield(nil, err) {
+					return
+				}
+			} else if !yield(d, nil) {
+				return
+			}
+		}
+		if err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+// split tells JSON from YAML by the content, since standard input has no extension.
+func split(name, text string) ([]*Document, *Error) {
+	body := strings.TrimSpace(text)
+	if !strings.HasPrefix(body, "{") && !strings.HasPrefix(body, "[") {
+		return splitYAML(name, text), nil
+	}
+	documents, err := splitJSON(name, text)
+	if err == nil {
+		return documents, nil
+	}
+	// YAML in flow style starts with a brace too, and so do templates.
+	asYAML := splitYAML(name, text)
+	if _, notYAML := parseYAML(asYAML[0].text); notYAML == nil || !strings.HasPrefix(strings.TrimLeft(body, "{[ \t\r\n"), `"`) {
+		return asYAML, nil
+	}
+	return documents, err
+}
+
+func (d *Document) load(guard *guard) *Error {
+	if !d.json {
+		root, err := parseYAML(d.text)
+		if err != nil {
+			return d.syntaxError(err)
+		}
+		d.root = root
+	}
+	if d.root == nil {
+		return nil
+	}
+	if bad := guard.inspect(d.root); bad != nil {
+		return d.errorAt(bad.node.Line, bad.message)
+	}
+	return d.collect(d.root, nil, nil)
+}
+
+// errorAt takes a line counted from the start of the document.
+func (d *Document) errorAt(line int, message string) *Error {
+	return &Error{d.position(line), message}
+}
+
+func (d *Document) position(line int) Position {
+	if d.start.Line == 0 {
+		return d.start
+	}
+	return Position{d.start.File, d.start.Line + line - 1}
+}
+
+// Text returns the document with the changes made to its objects, in UTF-8.
+func (d *Document) Text() (string, error) {
+	switch {
+	case d.edited == nil || d.edited == d.root:
+		return d.text, nil
+	case d.json:
+		return rewriteJSON(d.text, d.edited), nil
+	default:
+		return rewriteYAML(d.text, d.root, rebind(d.edited))
+	}
+}
