@@ -1,11 +1,9 @@
-export CGO_ENABLED := 0
-BUILD := go build -trimpath -ldflags='-s -w'
-
 .PHONY: build image
 
 build:
-	$(BUILD) -o bin/ ./cmd/...
+	hack/build ./cmd/drainstop bin/drainstop
+	GOOS=linux hack/build ./cmd/drainstop-agent bin/drainstop-agent
 
 image: build
 	mkdir -p dist
-	go run -trimpath ./hack/image
+	CGO_ENABLED=0 go run -trimpath ./hack/image

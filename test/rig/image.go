@@ -36,7 +36,7 @@ func Program(t testing.TB, pkg string) string {
 	t.Helper()
 	return memo(t, "program "+pkg, func() (string, error) {
 		out := filepath.Join(Root(), "bin", path.Base(pkg))
-		_, err := output(nil, "go", "build", "-trimpath", "-ldflags=-s -w", "-o", out, pkg)
+		_, err := output(nil, filepath.Join(Root(), "hack", "build"), pkg, out)
 		return out, err
 	})
 }

@@ -43,7 +43,10 @@ func serve(args []string) {
 	var failing, hung atomic.Bool
 	mux := http.NewServeMux()
 	mux.HandleFunc("/", work)
-	mux.HandleFunc("/unready", func(http.ResponseWriter, *http.Request) { failing.Store(true) })
+	mux.HandleFunc("/unready", func(http.ResponseWriter, *http.Request) {
+		log.Print("now unready")
+		failing.Store(true)
+	})
 	mux.HandleFunc("/hang", func(http.ResponseWriter, *http.Request) { hung.Store(true) })
 	mux.HandleFunc("/healthz", func(w http.ResponseWriter, _ *http.Request) {
 		if hung.Load() {

@@ -1,0 +1,181 @@
+//go:build linux
+
+package agent
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/drainstop/drainstop/internal/process"
+	"github.com/drainstop/drainstop/internal/wire"
+)
+
+// notice is what a notification says.
+type notice struct {
+	Reason   wire.Reason `json:"reason"`
+	Deadline string      `json:"deadline"`
+}
+
+func (n notice) environment() []string {
+	return []string{"DRAINSTOP_REASON=" + string(n.Reason), "DRAINSTOP_DEADLINE=" + n.Deadline}
+}
+
+// deliver makes one attempt at a notification.
+func deliver(ctx context.Context, a *wire.Action, n notice) error {
+	body, _ := json.Marshal(n) // a notice holds only strings
+	switch {
+	case a.URL != "":
+		headers := []wire.Header{{Name: "Drainstop-Reason", Value: string(n.Reason)}, {Name: "Drainstop-Deadline", Value: n.Deadline}}
+		return call(ctx, a.URL, request{method: "POST", headers: headers, body: body})
+	case a.File != "":
+		if body = append(body, '\n'); replaceFile(a.File, bytes.NewReader(body), 0o644) == nil {
+			return nil
+		}
+		return os.WriteFile(a.File, body, 0o644) // the file may be writable where its folder isn't
+	case a.Signal != "":
+		return signalApp(a.Signal)
+	}
+	return execute(ctx, a.Exec, n.environment())
+}
+
+// check returns nil once the app gives its all-clear.
+func check(ctx context.Context, a *wire.Action, n notice) error {
+	switch {
+	case a.URL != "":
+		return call(ctx, a.URL, request{method: "GET"})
+	case a.File != "":
+		_, err := os.Stat(a.File)
+		return err
+	}
+	return execute(ctx, a.Exec, n.environment())
+}
+
+// withinPod skips verification, as the kubelet does: an app's certificate is for its
+// public name.
+var withinPod = &tls.Config{InsecureSkipVerify: true}
+
+// call sends r to a loopback URL, and wants a 2xx.
+func call(ctx context.Context, address string, r request) error {
+	u, err := url.Parse(address)
+	if err != nil {
+		return err
+	}
+	port := cmp.Or(u.Port(), "80")
+	if u.Scheme == "https" {
+		r.tls, port = withinPod, cmp.Or(u.Port(), "443")
+	}
+	r.address, r.path = net.JoinHostPort(u.Hostname(), port), u.RequestURI()
+	answer, err := r.do(ctx)
+	if err == nil && !answer.ok() {
+		return fmt.Errorf("%s answered %d", address, answer.status)
+	}
+	return err
+}
+
+// runHook does what the kubelet would have done with the container's own hook.
+func runHook(ctx context.Context, hook *wire.Hook) error {
+	switch {
+	case hook.Exec != nil:
+		return execute(ctx, hook.Exec, nil)
+	case hook.HTTP == nil:
+		sleep(ctx, hook.Sleep.Std())
+		return nil
+	}
+	get := hook.HTTP
+	target, err := url.Parse("/" + strings.TrimPrefix(get.Path, "/"))
+	if err != nil {
+		target = &url.URL{Path: get.Path}
+	}
+	r := request{
+		address: net.JoinHostPort(cmp.Or(get.Host, podAddress()), strconv.Itoa(int(get.Port))),
+		method:  "GET", path: target.RequestURI(), headers: get.Headers,
+	}
+	if get.TLS {
+		r.tls = withinPod
+	}
+	// As with the kubelet, any status is success, and a server without TLS is asked again.
+	if _, err = r.do(ctx); errors.As(err, new(tls.RecordHeaderError)) {
+		r.tls = nil
+		_, err = r.do(ctx)
+	}
+	return err
+}
+
+func podAddress() string {
+	addresses, _ := net.InterfaceAddrs()
+	for _, address := range addresses {
+		if network, ok := address.(*net.IPNet); ok && network.IP.IsGlobalUnicast() {
+			return network.IP.String()
+		}
+	}
+	return "localhost"
+}
+
+// execute runs a command with no shell. Its error has the end of the command's output.
+func execute(ctx context.Context, command, environment []string) error {
+	if len(command) == 0 {
+		return errors.New("this agent is too old for that kind of action")
+	}
+	var output tail
+	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), environment...), &output, &output
+	cmd.WaitDelay = 100 * time.Millisecond // for a child that it leaves running
+	if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+		return fmt.Errorf("%s: %s", command[0], strings.TrimSuffix(err.Error()+": "+string(bytes.TrimSpace(output)), ": "))
+	}
+	return nil
+}
+
+// tail keeps the last bytes written to it.
+type tail []byte
+
+func (t *tail) Write(p []byte) (int, error) {
+	const kept = 200
+	all := append(*t, p...)
+	*t = slices.Clone(all[max(0, len(all)-kept):])
+	return len(p), nil
+}
+
+func containerRoot() (*process.Process, error) { return process.Root("/proc", os.Getpid()) }
+
+func signalApp(name wire.Signal) error {
+	signal := unix.SignalNum(string(name))
+	if signal == 0 {
+		return fmt.Errorf("%q is not a signal", name)
+	}
+	root, err := containerRoot()
+	if err != nil {
+		return err
+	}
+	receivers, err := root.Receivers(signal)
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return send(signal, receivers...)
+}
+
+func send(signal syscall.Signal, receivers ...*process.Process) error {
+	var errs []error
+	for _, p := range receivers {
+		if err := syscall.Kill(p.PID, signal); err != nil && !errors.Is(err, syscall.ESRCH) {
+			errs = append(errs, fmt.Errorf("sending %s to %s: %w", unix.SignalName(signal), p.Name, err))
+		}
+	}
+	return errors.Join(errs...)
+}

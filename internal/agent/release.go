@@ -1,0 +1,95 @@
+//go:build linux
+
+package agent
+
+import (
+	"context"
+	"time"
+
+	"github.com/drainstop/drainstop/internal/drain"
+	"github.com/drainstop/drainstop/internal/wire"
+)
+
+// How long a report may take. The verdict gets little of the pod's time when the
+// controller is already known to be away.
+const (
+	reportPatience = time.Second
+	silentPatience = 200 * time.Millisecond
+)
+
+// announce logs what the drain waits for when that changes, and tells the controller.
+func (h *hook) announce(r wire.Report) {
+	// What a phase's first reading waits for is left over from the phase before.
+	entered := r.Phase != h.announced.Phase
+	switch {
+	case entered && r.Phase == wire.Finish:
+		h.log.printf("finish: detached after %s, with %d connections busy and %d idle", r.Detach, r.Busy, r.Idle)
+	case entered || r.Waiting != h.announced.Waiting:
+		h.log.printf("%s: waiting for %s", r.Phase, r.Waiting)
+	}
+	h.announced = r
+
+	// Until the controller has answered, this may be a restart, which has no progress.
+	word := h.word.Load()
+	due := r.Phase != h.reported.Phase || r.Waiting != h.reported.Waiting && time.Since(h.reportedAt) > reportPause
+	if due && word.Answer != nil && !word.Silent && !h.plan.IsLast() {
+		h.reported, h.reportedAt = r, time.Now()
+		r.Verdict, r.Cause, r.Advice = "", "", ""
+		h.reporting.Go(func() { h.controller.report(r, reportPatience) })
+	}
+}
+
+// release gives the verdict, and sees to what must outlast the hook.
+func (h *hook) release(ctx context.Context, state drain.State) {
+	restart := state.Report.Verdict == wire.Skipped
+	leader := h.siblings.leader()
+	h.siblings.publish(state)
+	h.app.explainUnclear()
+	if restart || leader == h.plan.Container {
+		h.giveVerdict(state.Report, restart)
+	} else {
+		h.log.printf("release: after %s; the pod's verdict is in the log of container %s", state.Report.Detach+state.Report.Finish, leader)
+	}
+
+	if restart && h.plan.Hook != nil {
+		if err := runHook(ctx, h.plan.Hook); err != nil {
+			h.log.printf("the container's own hook: %v", err)
+		}
+	}
+	if state.Ready {
+		h.app.settle()
+	}
+	if h.word.Load().Answer == nil {
+		h.app.removeFiles() // with no controller, this may have been a restart
+	}
+
+	var after afterHook
+	if root, err := containerRoot(); err == nil && h.plan.Signal != wire.SignalNone && len(root.Stranded()) > 0 {
+		h.log.printf("release: PID 1 is a shell that would swallow SIGTERM, so its children get it too")
+		after.Forward = true
+	}
+	if len(h.plan.Last) > 0 && !h.plan.IsLast() && !restart {
+		after.Beacon = &status{Container: h.plan.Container, Released: true, Report: state.Report}
+	}
+	if after != (afterHook{}) {
+		if err := startLinger(after, h.siblings.listener); err != nil {
+			h.log.printf("release: %v", err)
+		}
+	}
+}
+
+func (h *hook) giveVerdict(r wire.Report, restart bool) {
+	if !restart {
+		r = wire.Merge(append([]wire.Report{r}, h.siblings.reports()...)...)
+		r.Container, r.Phase = h.plan.Container, wire.Release
+	}
+	h.log.printf("release: %s", r.Summary())
+	if h.controller == nil {
+		return
+	}
+	if h.word.Load().Silent {
+		h.controller.report(r, silentPatience)
+	} else {
+		h.controller.report(r, reportPatience)
+	}
+}

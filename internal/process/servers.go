@@ -1,0 +1,88 @@
+package process
+
+import (
+	"fmt"
+	"slices"
+	"syscall"
+)
+
+// graceful has the signal on which each known server stops listening and finishes its
+// requests. php-fpm and gunicorn are left out because theirs is abrupt by default.
+var graceful = map[string]syscall.Signal{
+	"nginx":     syscall.SIGQUIT,
+	"openresty": syscall.SIGQUIT,
+	"apache2":   syscall.SIGWINCH,
+	"httpd":     syscall.SIGWINCH,
+	"haproxy":   syscall.SIGUSR1,
+}
+
+// Shells and these inits start one app and end with it. Any other parent may be a
+// supervisor, which would restart a child that was told to stop.
+var (
+	shells = []string{"sh", "ash", "dash", "bash", "zsh", "ksh"}
+	inits  = []string{"tini", "tini-static", "dumb-init", "catatonit", "docker-init"}
+)
+
+func (p *Process) isShell() bool { return slices.Contains(shells, p.Program) }
+
+func (p *Process) isWrapper() bool {
+	return p.isShell() || slices.Contains(inits, p.Name) || slices.Contains(inits, p.Program)
+}
+
+// Graceful returns the signal that drains the process, if it is a known server. The
+// handler tells Apache from others that are called httpd.
+func (p *Process) Graceful() (syscall.Signal, bool) {
+	signal, known := graceful[p.Name]
+	return signal, known && p.Handles(signal)
+}
+
+// apps returns the first processes at or below p for which skip is false.
+func (p *Process) apps(skip func(*Process) bool) []*Process {
+	if !skip(p) {
+		return []*Process{p}
+	}
+	var apps []*Process
+	for _, child := range p.Children {
+		apps = append(apps, child.apps(skip)...)
+	}
+	return apps
+}
+
+// Server returns the master process of a known server that has no supervisor, or nil.
+func (p *Process) Server() *Process {
+	return firstServer(p.apps((*Process).isWrapper))
+}
+
+// HasServer reports whether a known server runs at or below p, under any parent.
+func (p *Process) HasServer() bool { return firstServer(p.All()) != nil }
+
+func firstServer(candidates []*Process) *Process {
+	for _, c := range candidates {
+		if _, known := c.Graceful(); known {
+			return c
+		}
+	}
+	return nil
+}
+
+// Receivers returns the processes that a signal meant for the app goes to: those that
+// handle it, looking through inits and through shells that don't.
+func (p *Process) Receivers(signal syscall.Signal) ([]*Process, error) {
+	apps := p.apps(func(c *Process) bool { return c.isWrapper() && (!c.isShell() || !c.Handles(signal)) })
+	handlers := slices.DeleteFunc(slices.Clone(apps), func(c *Process) bool { return !c.Handles(signal) })
+	if len(handlers) == 0 {
+		// It would kill the app, or be dropped if the app is PID 1.
+		return nil, fmt.Errorf("neither %s nor what it wraps has a handler for it", p.Name)
+	}
+	return handlers, nil
+}
+
+// Stranded returns the processes that the kubelet's SIGTERM would never reach, because
+// PID 1 is a shell with no trap for it.
+func (p *Process) Stranded() []*Process {
+	swallows := func(c *Process) bool { return c.isShell() && !c.Handles(syscall.SIGTERM) }
+	if p.PID != 1 || !swallows(p) {
+		return nil
+	}
+	return p.apps(swallows)
+}

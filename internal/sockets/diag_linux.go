@@ -1,0 +1,149 @@
+package sockets
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net/netip"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Open returns the best table that the kernel offers. When that is /proc, the error
+// says why sock_diag can't be used.
+func Open() (Table, error) {
+	proc := Proc{Dir: "/proc/self/net"}
+	d := &diag{Proc: proc, buffer: make([]byte, 64<<10)}
+	if err := d.dump(1<<Listen, func(*Socket) {}); err != nil {
+		return proc, err
+	}
+	return d, nil
+}
+
+// diag reads TCP sockets with sock_diag, and the rest from /proc. It parses each
+// datagram in place: netlink libraries collect a whole dump first, which at 10,000
+// sockets is megabytes inside the app's memory limit.
+type diag struct {
+	Proc
+	buffer []byte
+}
+
+func (d *diag) Listeners() ([]Socket, error) {
+	listeners, err := d.udpListeners()
+	return listeners, errors.Join(err, d.dump(1<<Listen, func(s *Socket) { listeners = append(listeners, *s) }))
+}
+
+func (d *diag) Connections(visit func(*Socket)) error {
+	const everyState = 1<<(Closing+1) - 1
+	return d.dump(everyState&^(1<<Listen|1<<Closed), visit)
+}
+
+// The layouts of linux/inet_diag.h.
+const (
+	messageSize = 72
+	// getSock is the older of the two requests. It covers IPv4 and IPv6 in one walk of
+	// the kernel's table, which is the whole node's, where the newer takes two.
+	getSock       = 18
+	legacySize    = 60
+	attributeInfo = 2
+)
+
+var native = binary.NativeEndian
+
+func (d *diag) dump(states uint32, visit func(*Socket)) error {
+	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
+	if err != nil {
+		return fmt.Errorf("opening sock_diag: %w", err)
+	}
+	defer unix.Close(fd)
+	_ = unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_RCVTIMEO, &unix.Timeval{Sec: 1})
+
+	var request [unix.NLMSG_HDRLEN + legacySize]byte
+	native.PutUint32(request[0:], uint32(len(request)))
+	native.PutUint16(request[4:], getSock)
+	native.PutUint16(request[6:], unix.NLM_F_REQUEST|unix.NLM_F_DUMP)
+	body := request[unix.NLMSG_HDRLEN:]
+	body[3] = 1 << (attributeInfo - 1)
+	native.PutUint32(body[52:], states)
+	if err := unix.Sendto(fd, request[:], 0, &unix.SockaddrNetlink{Family: unix.AF_NETLINK}); err != nil {
+		return fmt.Errorf("asking sock_diag: %w", err)
+	}
+
+	var socket Socket
+	for {
+		n, err := unix.Read(fd, d.buffer)
+		if errors.Is(err, unix.EINTR) {
+			continue
+		} else if err != nil {
+			return fmt.Errorf("reading sock_diag: %w", err)
+		}
+		for rest := d.buffer[:n]; len(rest) >= unix.NLMSG_HDRLEN; {
+			size := int(native.Uint32(rest))
+			if size < unix.NLMSG_HDRLEN || size > len(rest) {
+				return errors.New("reading sock_diag: truncated message")
+			}
+			kind, payload := native.Uint16(rest[4:]), rest[unix.NLMSG_HDRLEN:size]
+			if kind == unix.NLMSG_DONE || kind == unix.NLMSG_ERROR {
+				if len(payload) >= 4 && int32(native.Uint32(payload)) < 0 {
+					return fmt.Errorf("reading sock_diag: %w", unix.Errno(-int32(native.Uint32(payload))))
+				}
+				return nil
+			}
+			if len(payload) >= messageSize {
+				socket = parseMessage(payload)
+				visit(&socket)
+			}
+			rest = rest[min(align(size), len(rest)):]
+		}
+	}
+}
+
+func align(size int) int { return (size + 3) &^ 3 }
+
+func parseMessage(m []byte) Socket {
+	address := func(ip, port []byte) netip.AddrPort {
+		addr := netip.AddrFrom16([16]byte(ip)).Unmap()
+		if m[0] == unix.AF_INET {
+			addr = netip.AddrFrom4([4]byte(ip))
+		}
+		return netip.AddrPortFrom(addr, binary.BigEndian.Uint16(port))
+	}
+	s := Socket{
+		State:   State(m[1]),
+		Local:   address(m[8:], m[4:]),
+		Remote:  address(m[24:], m[6:]),
+		ID:      uint64(native.Uint32(m[44:])) | uint64(native.Uint32(m[48:]))<<32,
+		Unread:  native.Uint32(m[56:]),
+		Unacked: native.Uint32(m[60:]),
+		Inode:   native.Uint32(m[68:]),
+	}
+	for rest := m[messageSize:]; len(rest) >= 4; {
+		size := int(native.Uint16(rest))
+		if size < 4 || size > len(rest) {
+			break
+		}
+		if native.Uint16(rest[2:]) == attributeInfo {
+			s.Flow = parseInfo(rest[4:size])
+		}
+		rest = rest[min(align(size), len(rest)):]
+	}
+	return s
+}
+
+func parseInfo(raw []byte) Flow {
+	var info unix.TCPInfo
+	if uintptr(len(raw)) < unsafe.Offsetof(info.Data_segs_out)+4 {
+		return Flow{} // before Linux 4.6
+	}
+	copy(unsafe.Slice((*byte)(unsafe.Pointer(&info)), unsafe.Sizeof(info)), raw)
+	return Flow{
+		Known:         true,
+		SinceSent:     time.Duration(info.Last_data_sent) * time.Millisecond,
+		SinceReceived: time.Duration(info.Last_data_recv) * time.Millisecond,
+		SinceAck:      time.Duration(info.Last_ack_recv) * time.Millisecond,
+		SegmentsIn:    info.Data_segs_in,
+		SegmentsOut:   info.Data_segs_out,
+	}
+}

@@ -1,0 +1,81 @@
+// Package sockets reads the sockets and counters of the caller's network namespace.
+// It needs no privileges, and it streams, so its memory doesn't grow with the table.
+package sockets
+
+import (
+	"net/netip"
+	"time"
+)
+
+// State is the kernel's TCP state. A bound UDP socket is Closed.
+type State uint8
+
+// The states, as numbered in include/net/tcp_states.h.
+const (
+	Established State = iota + 1
+	SynSent
+	SynReceived
+	FinWait1
+	FinWait2
+	TimeWait
+	Closed
+	CloseWait
+	LastAck
+	Listen
+	Closing
+)
+
+// Socket is one row of the table.
+type Socket struct {
+	// ID tells the socket from every other for as long as it lives.
+	ID            uint64
+	UDP           bool
+	State         State
+	Local, Remote netip.AddrPort
+	// Inode is 0 while no process holds the socket: before accept, and after close.
+	Inode uint32
+	// Unread and Unacked are bytes. A FIN counts as one.
+	Unread, Unacked uint32
+	// Flow is zero, with Known false, where only /proc can be read.
+	Flow Flow
+}
+
+// Hash names a connection by its client and its server's port, with FNV-1a.
+func Hash(client netip.AddrPort, server uint16) uint64 {
+	const offset, prime = 14695981039346656037, 1099511628211
+	hash := uint64(offset)
+	for _, b := range client.Addr().As16() {
+		hash = (hash ^ uint64(b)) * prime
+	}
+	return (hash ^ uint64(client.Port())<<16 ^ uint64(server)) * prime
+}
+
+// Flow is the part of TCP_INFO that shows whose turn it is. The kernel keeps the times
+// in jiffies, so they are equal for events up to 10 ms apart.
+type Flow struct {
+	Known                              bool
+	SinceSent, SinceReceived, SinceAck time.Duration
+	// SegmentsIn and SegmentsOut count the segments that carried data.
+	SegmentsIn, SegmentsOut uint32
+}
+
+// Counters only grow. They see what is too short-lived to be in the table.
+type Counters struct {
+	// Accepted counts the TCP connections made to any listener.
+	Accepted uint64
+	// Datagrams counts those delivered to any UDP socket.
+	Datagrams uint64
+}
+
+// Table is a source of readings.
+type Table interface {
+	// Listeners returns the listening TCP sockets and the unconnected UDP ones.
+	Listeners() ([]Socket, error)
+	// Connections visits every other TCP socket.
+	Connections(visit func(*Socket)) error
+	// Interactive visits the inode of each connection whose last acknowledgement went
+	// out with data. The kernel calls this ping-pong mode, and leaves it when it has to
+	// acknowledge a request on its own because no answer came in time.
+	Interactive(visit func(inode uint32)) error
+	Counters() (Counters, error)
+}

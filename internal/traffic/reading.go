@@ -1,0 +1,56 @@
+// Package traffic turns successive readings of the socket table into what a drain
+// needs to know: is anything arriving, and is anything in flight?
+package traffic
+
+import "github.com/drainstop/drainstop/internal/wire"
+
+// Reading is the pod's traffic at one instant.
+type Reading struct {
+	// Failure says why the table couldn't be read. The rest then says nothing.
+	Failure string
+	// Reachable is whether anything outside the pod can connect to a watched port.
+	Reachable bool
+	// Listening is whether this container still has a TCP listener.
+	Listening bool
+
+	// Arrivals counts new connections and datagrams from outside the pod, probes
+	// included, since the first reading.
+	Arrivals int
+	// Reuses counts the requests seen on connections that had already had an answer.
+	// Repeats counts those that weren't their connection's first since Mark.
+	Reuses, Repeats int
+
+	// Work is what is in flight, and Cohort is the part that was so at Mark.
+	Work, Cohort Work
+	// Idle counts the open connections that are presumed idle.
+	Idle int
+	// Open counts the connections to this container's own ports, idle or not.
+	Open int
+	// Foreign counts the busy connections from outside to other containers' ports.
+	// Fronting is whether this container has had any connection from outside.
+	Foreign  int
+	Fronting bool
+	// Exposed counts this container's idle connections that were used lately: those on
+	// which a client may write just as the server closes them.
+	Exposed int
+	// JustAsked is whether a request came within the last tick of the kernel's clock.
+	JustAsked bool
+	// Peers names the first few connections, those that are certainly busy first.
+	Peers []wire.Peer
+}
+
+// Work counts connections.
+type Work struct {
+	Busy int
+	// Recent ones were answered a moment ago, which is also how a stream looks between
+	// two of its chunks.
+	Recent int
+}
+
+func (w *Work) add(a activity) {
+	if a == recent {
+		w.Recent++
+	} else {
+		w.Busy++
+	}
+}
