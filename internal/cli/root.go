@@ -39,6 +39,8 @@ func Run(ctx context.Context, streams genericiooptions.IOStreams, args []string)
 	})
 	root.AddCommand(
 		injectCommand(),
+		controllerCommand(),
+		installCommand(),
 		versionCommand(),
 	)
 

@@ -1,0 +1,112 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "drainstop.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  revisionHistoryLimit: 3
+  strategy:
+    rollingUpdate: {maxSurge: 100%, maxUnavailable: 0}
+  selector:
+    matchLabels:
+      {{- include "drainstop.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "drainstop.selector" . | nindent 8 }}
+        {{- with .Values.podLabels }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: drainstop
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 90
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: controller
+          image: {{ quote .Values.image }}
+          imagePullPolicy: {{ .Values.imagePullPolicy }}
+          args:
+            - controller
+            - {{ printf "--agent-image=%s" (default .Values.image .Values.agent.image) | quote }}
+            {{- range .Values.agent.pullSecrets }}
+            - --agent-pull-secret={{ . }}
+            {{- end }}
+            - --canary={{ .Values.canary }}
+            - --floor-cluster-ip={{ .Values.floors.clusterIP }}
+            - --floor-headless={{ .Values.floors.headless }}
+            - --floor-router={{ .Values.floors.router }}
+            - --floor-ingress={{ .Values.floors.ingress }}
+            - --floor-load-balancer={{ .Values.floors.loadBalancer }}
+            - --floor-no-controller={{ .Values.floors.noController }}
+            - {{ printf "--cluster-domain=%s" .Values.clusterDomain | quote }}
+            - --webhook-port={{ .Values.ports.webhooks }}
+            - --agent-addr=:{{ .Values.ports.agents }}
+            - --metrics-addr=:{{ .Values.ports.metrics }}
+            - --health-addr=:{{ .Values.ports.health }}
+            - --shutdown-delay={{ .Values.shutdownDelay }}
+            - --external-certificate={{ .Values.certManager.enabled }}
+            - --debug={{ eq .Values.logLevel "debug" }}
+          env:
+            - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
+            - {name: POD_IPS, valueFrom: {fieldRef: {fieldPath: status.podIPs}}}
+            - {name: GOMEMLIMIT, valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}}
+          ports:
+            - {name: webhooks, containerPort: {{ .Values.ports.webhooks }}}
+            - {name: agents, containerPort: {{ .Values.ports.agents }}}
+            - {name: metrics, containerPort: {{ .Values.ports.metrics }}}
+            - {name: health, containerPort: {{ .Values.ports.health }}}
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            periodSeconds: 20
+            timeoutSeconds: 10
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          {{- with .Values.resources }}
+          resources:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+      {{- with .Values.imagePullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ quote . }}
+        {{- end }}
+      {{- end }}
+      {{- with .Values.priorityClassName }}
+      priorityClassName: {{ quote . }}
+      {{- end }}
+      {{- with .Values.nodeSelector }}
+      nodeSelector:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with .Values.tolerations }}
+      tolerations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      affinity:
+        {{- with .Values.affinity }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    {{- include "drainstop.selector" . | nindent 20 }}
+        {{- end }}

@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/drainstop/drainstop/internal/controller"
+	"github.com/drainstop/drainstop/internal/version"
+	"github.com/drainstop/drainstop/internal/wire"
+)
+
+func controllerCommand() *cobra.Command {
+	var opts controller.Options
+	var debug bool
+	cmd := &cobra.Command{
+		Use:   "controller",
+		Short: "Run the controller; 'drainstop install' deploys this",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			opts.Namespace, opts.PodName, opts.PodUID = os.Getenv("POD_NAMESPACE"), os.Getenv("POD_NAME"), types.UID(os.Getenv("POD_UID"))
+			opts.PodIPs = strings.FieldsFunc(os.Getenv("POD_IPS"), func(r rune) bool { return r == ',' })
+			if opts.Namespace == "" || opts.PodName == "" || opts.PodUID == "" || len(opts.PodIPs) == 0 {
+				return errors.New("the controller runs in a pod that sets POD_NAMESPACE, POD_NAME, POD_UID and POD_IPS; deploy it with 'drainstop install | kubectl apply -f -'")
+			}
+			config, err := rest.InClusterConfig()
+			if err != nil {
+				return fmt.Errorf("finding the cluster: %w", err)
+			}
+			config.QPS, config.UserAgent = -1, "drainstop/"+version.Version
+
+			level := slog.LevelInfo
+			if debug {
+				level = slog.LevelDebug
+			}
+			handler := slog.NewJSONHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level})
+			slog.SetDefault(slog.New(handler))
+			ctrllog.SetLogger(logr.FromSlogHandler(handler))
+			klog.SetLogger(logr.FromSlogHandler(handler))
+			return controller.Run(cmd.Context(), config, opts)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&opts.AgentImage, "agent-image", version.Image, "image that injected pods copy the agent from")
+	flags.StringArrayVar(&opts.AgentPullSecrets, "agent-pull-secret", nil, "pull Secret to add to injected pods; can be repeated")
+	flags.BoolVar(&opts.Canary, "canary", true, "confirm that each node has stopped routing to a pod")
+	flags.DurationVar(&opts.Floors.ClusterIP, "floor-cluster-ip", 5*time.Second, "wait for a ClusterIP or NodePort without the canary")
+	flags.DurationVar(&opts.Floors.Headless, "floor-headless", 0, "wait for a headless Service; 0 means its record's TTL")
+	flags.DurationVar(&opts.Floors.Router, "floor-router", 5*time.Second, "wait for a HAProxy that can't be asked")
+	flags.DurationVar(&opts.Floors.Ingress, "floor-ingress", 10*time.Second, "wait for an Ingress, Gateway or Route in the cluster")
+	flags.DurationVar(&opts.Floors.LoadBalancer, "floor-load-balancer", 30*time.Second, "wait for a load balancer outside the cluster")
+	flags.DurationVar(&opts.Floors.NoController, "floor-no-controller", wire.DefaultFloor, "wait of an agent that gets no answer")
+	flags.StringVar(&opts.ClusterDomain, "cluster-domain", "cluster.local", "the cluster's DNS suffix")
+	flags.IntVar(&opts.WebhookPort, "webhook-port", 9443, "port of the admission webhooks")
+	flags.StringVar(&opts.AgentAddr, "agent-addr", ":9444", "address that agents ask")
+	flags.StringVar(&opts.MetricsAddr, "metrics-addr", ":8080", "address of /metrics")
+	flags.StringVar(&opts.HealthAddr, "health-addr", ":8081", "address of /healthz and /readyz")
+	flags.DurationVar(&opts.ShutdownDelay, "shutdown-delay", 5*time.Second, "how long to go on serving after SIGTERM")
+	flags.BoolVar(&opts.ExternalCertificate, "external-certificate", false, "only read the certificate's Secret, which something else fills")
+	flags.BoolVar(&debug, "debug", false, "log more")
+	return cmd
+}

@@ -1,0 +1,50 @@
+package controller
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/drainstop/drainstop/internal/install"
+)
+
+// AgentServicePort is the port of the controller's Service that leads to Options.AgentAddr.
+const AgentServicePort = 8443
+
+// Options are one replica's settings.
+type Options struct {
+	// Namespace, PodName, PodUID and PodIPs describe the replica's own pod.
+	Namespace string
+	PodName   string
+	PodUID    types.UID
+	PodIPs    []string
+
+	WebhookPort int
+	AgentAddr   string
+	MetricsAddr string
+	HealthAddr  string
+	// ShutdownDelay is how long the replica goes on serving once told to stop.
+	ShutdownDelay time.Duration
+	// ExternalCertificate leaves the filling of the Secret to cert-manager.
+	ExternalCertificate bool
+
+	AgentImage       string
+	AgentPullSecrets []string
+	Canary           bool
+	Floors           Floors
+	ClusterDomain    string
+}
+
+// Floors are how long after the delete a route with no witness counts as settled.
+type Floors struct {
+	ClusterIP    time.Duration
+	Router       time.Duration
+	Ingress      time.Duration
+	LoadBalancer time.Duration
+	NoController time.Duration
+	// Headless is zero to look up the record's TTL.
+	Headless time.Duration
+}
+
+// ServerName is the name in the controller's certificate.
+func (o Options) ServerName() string { return install.Name + "." + o.Namespace + ".svc" }

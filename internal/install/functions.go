@@ -1,0 +1,45 @@
+package install
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"text/template"
+
+	"sigs.k8s.io/yaml"
+)
+
+// functions are those of Helm's that the chart uses, for the types that it gives them.
+func functions(t *template.Template) template.FuncMap {
+	return template.FuncMap{
+		"include": func(name string, data any) (string, error) {
+			var out strings.Builder
+			err := t.ExecuteTemplate(&out, name, data)
+			return out.String(), err
+		},
+		"toYaml": func(value any) (string, error) {
+			out, err := yaml.Marshal(value)
+			return strings.TrimSuffix(string(out), "\n"), err
+		},
+		"nindent": func(width int, text string) string {
+			return strings.ReplaceAll("\n"+text, "\n", "\n"+strings.Repeat(" ", width))
+		},
+		"quote": func(value any) string { return strconv.Quote(fmt.Sprint(value)) },
+		"default": func(fallback, value any) any {
+			if set, _ := template.IsTrue(value); set {
+				return value
+			}
+			return fallback
+		},
+		"required": func(message string, value any) (any, error) {
+			if value == nil || value == "" {
+				return nil, missingValue{errors.New(message)}
+			}
+			return value, nil
+		},
+	}
+}
+
+// missingValue is the chart's own complaint, which reads better without the template's position.
+type missingValue struct{ error }

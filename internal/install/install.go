@@ -1,0 +1,97 @@
+// Package install renders the Helm chart without Helm.
+package install
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"text/template"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/yaml"
+
+	"github.com/drainstop/drainstop/charts"
+)
+
+// Name is the name of every object in the chart.
+const Name = "drainstop"
+
+// DefaultNamespace is where the controller runs unless told otherwise.
+const DefaultNamespace = "drainstop-system"
+
+// Manifest is one object of an installation.
+type Manifest struct {
+	Kind string
+	YAML string
+}
+
+// order suits both applying and deleting from the top. The webhooks go first and the
+// cluster-wide rights last, which lets the controller end its holds while it still may.
+var order = []string{
+	"Namespace", "MutatingWebhookConfiguration", "Service", "PodDisruptionBudget", "Secret", "Certificate",
+	"Role", "RoleBinding", "ServiceAccount", "Deployment", "ClusterRole", "ClusterRoleBinding",
+}
+
+// Render returns the chart's objects, as `helm template` would.
+func Render(namespace string, values Values) ([]Manifest, error) {
+	if problems := validation.IsDNS1123Label(namespace); len(problems) > 0 {
+		return nil, fmt.Errorf("%q can't name a namespace: %s", namespace, problems[0])
+	}
+	if err := values.validate(); err != nil {
+		return nil, err
+	}
+	chart := template.New(Name)
+	if _, err := chart.Funcs(functions(chart)).ParseFS(charts.Files, "drainstop/templates/*"); err != nil {
+		return nil, err
+	}
+	data := map[string]any{"Values": values, "Release": map[string]string{"Namespace": namespace}}
+	var manifests []Manifest
+	for _, file := range chart.Templates() {
+		if path.Ext(file.Name()) != ".yaml" {
+			continue
+		}
+		var out strings.Builder
+		if err := file.Execute(&out, data); err != nil {
+			if missing, ok := errors.AsType[missingValue](err); ok {
+				return nil, missing
+			}
+			return nil, err
+		}
+		for document := range strings.SplitSeq(out.String(), "\n---\n") {
+			var meta metav1.TypeMeta
+			if err := yaml.Unmarshal([]byte(document), &meta); err != nil {
+				return nil, fmt.Errorf("these values make %s unreadable: %w", file.Name(), err)
+			}
+			manifests = append(manifests, Manifest{meta.Kind, strings.TrimSpace(document) + "\n"})
+		}
+	}
+	slices.SortFunc(manifests, func(a, b Manifest) int {
+		return cmp.Compare(slices.Index(order, a.Kind), slices.Index(order, b.Kind))
+	})
+	return manifests, nil
+}
+
+// Namespace returns the controller's namespace, which Helm leaves to its user.
+func Namespace(name string) Manifest {
+	return Manifest{"Namespace", fmt.Sprintf(`apiVersion: v1
+kind: Namespace
+metadata:
+  name: %q
+  labels:
+    app.kubernetes.io/name: drainstop
+    pod-security.kubernetes.io/enforce: restricted
+`, name)}
+}
+
+// Join makes one YAML stream of the manifests.
+func Join(manifests []Manifest) string {
+	var out strings.Builder
+	for _, m := range manifests {
+		out.WriteString("---\n" + m.YAML)
+	}
+	return out.String()
+}

@@ -1,0 +1,124 @@
+package rig
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/drainstop/drainstop/internal/install"
+)
+
+// ControllerKey names the controller's Deployment, Service and Secret.
+var ControllerKey = client.ObjectKey{Namespace: install.DefaultNamespace, Name: install.Name}
+
+// Controller installs this checkout's controller, once for all tests, and waits until it
+// serves. With E2E_KEEP_CONTROLLER=1, one that is already installed is kept.
+func Controller(t testing.TB) {
+	t.Helper()
+	c := Connect(t)
+	memo(t, "controller", func() (string, error) {
+		if os.Getenv("E2E_KEEP_CONTROLLER") == "1" && c.Client.Get(t.Context(), ControllerKey, &appsv1.Deployment{}) == nil {
+			AwaitController(t)
+		} else {
+			InstallController(t)
+		}
+		return "", nil
+	})
+}
+
+// ControllerWith reinstalls the controller with chart values such as "canary=false", and
+// puts the usual one back when the test ends, whatever the test did to it. Call it with no
+// values before scaling or uninstalling the controller. The test must not be parallel.
+func ControllerWith(t testing.TB, values ...string) {
+	t.Helper()
+	if os.Getenv("E2E_KEEP_CONTROLLER") == "1" {
+		CannotRun(t, "this test replaces the controller: unset E2E_KEEP_CONTROLLER")
+	}
+	t.Cleanup(func() { InstallController(t) })
+	InstallController(t, values...)
+}
+
+// ControllerManifests returns what `drainstop install` prints for this checkout.
+func ControllerManifests(t testing.TB, values ...string) string {
+	t.Helper()
+	args := []string{"install", "--image", DrainstopImage(t)}
+	for _, value := range values {
+		args = append(args, "--set", value)
+	}
+	return Drainstop(t, nil, args...)
+}
+
+// InstallController applies the manifests and waits for them. Most tests want Controller.
+func InstallController(t testing.TB, values ...string) {
+	t.Helper()
+	Check(t, Connect(t).Apply(context.Background(), ControllerKey.Namespace, ControllerManifests(t, values...)))
+	AwaitController(t)
+}
+
+// ControllerPods returns the controller's pods, those that are stopping included.
+func ControllerPods(t testing.TB) []corev1.Pod {
+	t.Helper()
+	var pods corev1.PodList
+	Check(t, Connect(t).Client.List(context.Background(), &pods, client.InNamespace(ControllerKey.Namespace),
+		client.MatchingLabels{"app.kubernetes.io/name": install.Name, "app.kubernetes.io/component": "controller"}))
+	return pods.Items
+}
+
+// AwaitController waits until the controller has rolled out, no old replica can still answer,
+// and its Service leads to the new ones. A ready replica has published its caBundle.
+func AwaitController(t testing.TB) {
+	t.Helper()
+	c, ctx := Connect(t), context.Background()
+	Await(t, "the controller to roll out", func() bool {
+		var d appsv1.Deployment
+		if c.Client.Get(ctx, ControllerKey, &d) != nil || d.Status.ObservedGeneration < d.Generation {
+			return false
+		}
+		want := *d.Spec.Replicas
+		if d.Status.UpdatedReplicas != want || d.Status.ReadyReplicas != want || d.Status.Replicas != want {
+			return false
+		}
+		var endpoints discoveryv1.EndpointSliceList
+		Check(t, c.Client.List(ctx, &endpoints, client.InNamespace(ControllerKey.Namespace), client.MatchingLabels{discoveryv1.LabelServiceName: install.Name}))
+		return len(endpoints.Items) > 0 && !slices.ContainsFunc(endpoints.Items, func(s discoveryv1.EndpointSlice) bool {
+			return len(s.Endpoints) != int(want) || slices.ContainsFunc(s.Endpoints, func(e discoveryv1.Endpoint) bool { return !*e.Conditions.Ready })
+		})
+	})
+}
+
+// RotateCertificate has the controller make a new leaf, and waits until the Secret holds it.
+func RotateCertificate(t testing.TB) {
+	t.Helper()
+	c, secret := Connect(t), &corev1.Secret{}
+	Check(t, c.Client.Get(t.Context(), ControllerKey, secret))
+	Check(t, c.Client.Patch(t.Context(), secret, client.RawPatch("application/merge-patch+json", []byte(`{"data":{"tls.crt":null}}`))))
+	Await(t, "a new certificate", func() bool {
+		return c.Client.Get(t.Context(), ControllerKey, secret) == nil && len(secret.Data[corev1.TLSCertKey]) > 0
+	})
+}
+
+// ControllerMetrics returns the lines of every ready replica's /metrics that start with prefix.
+func ControllerMetrics(t testing.TB, prefix string) []string {
+	t.Helper()
+	var lines []string
+	for _, pod := range ControllerPods(t) {
+		if pod.DeletionTimestamp != nil || !IsReady(&pod) {
+			continue
+		}
+		body, err := Connect(t).Kube.CoreV1().Pods(pod.Namespace).ProxyGet("http", pod.Name, "8080", "/metrics", nil).DoRaw(t.Context())
+		Check(t, err)
+		for line := range strings.Lines(string(body)) {
+			if strings.HasPrefix(line, prefix) {
+				lines = append(lines, strings.TrimSpace(line))
+			}
+		}
+	}
+	return lines
+}
