@@ -41,6 +41,8 @@ func Run(ctx context.Context, streams genericiooptions.IOStreams, args []string)
 		injectCommand(),
 		controllerCommand(),
 		installCommand(),
+		routerCommand(),
+		routerManagerCommand(),
 		versionCommand(),
 	)
 

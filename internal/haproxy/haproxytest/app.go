@@ -1,0 +1,75 @@
+package haproxytest
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+// App is a server for HAProxy to route to. It answers with its name, and holds a request
+// for /slow until Release.
+type App struct {
+	Name    string
+	Address netip.AddrPort
+	Release func()
+	Close   func()
+}
+
+// StartApp listens at a loopback IP, such as 127.0.0.2.
+func StartApp(t testing.TB, name, ip string) *App {
+	t.Helper()
+	listener, err := net.Listen("tcp", net.JoinHostPort(ip, "0"))
+	if err != nil {
+		t.Skipf("this test needs the loopback address %s: %v", ip, err)
+	}
+	released := make(chan struct{})
+	server := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/slow" {
+			<-released
+		}
+		fmt.Fprint(w, name)
+	})}
+	go func() { _ = server.Serve(listener) }()
+	app := &App{name, netip.MustParseAddrPort(listener.Addr().String()), sync.OnceFunc(func() { close(released) }), func() { _ = server.Close() }}
+	t.Cleanup(app.Release)
+	t.Cleanup(app.Close)
+	return app
+}
+
+// Post makes one attempt, and returns the name of the App that answered, or else what
+// went wrong.
+func Post(client *http.Client, url string) string {
+	// net/http doesn't repeat a request whose body it can't rewind.
+	response, err := client.Post(url, "text/plain", io.NopCloser(strings.NewReader("payload")))
+	if err != nil {
+		return err.Error()
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil || response.StatusCode != http.StatusOK {
+		return fmt.Sprint(response.StatusCode, " ", err)
+	}
+	return string(body)
+}
+
+// Fresh opens a connection for each request.
+var Fresh = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+
+// StartSlow sends a request for /slow, and returns once the named server has it. The
+// channel gets the result of Post.
+func (p *Process) StartSlow(front netip.AddrPort, server string) <-chan string {
+	p.t.Helper()
+	answer := make(chan string, 1)
+	go func() { answer <- Post(Fresh, "http://"+front.String()+"/slow") }()
+	Await(p.t, server+" to have a session", func() bool {
+		s, _ := p.Find(server)
+		return s.Sessions > 0
+	})
+	return answer
+}
