@@ -33,6 +33,11 @@ floors:
   # What an agent waits when the controller doesn't answer. It is fixed at injection.
   noController: 30s
 
+# HAProxies that you run yourself, in which the controller drains a terminating pod's
+# servers. Each is the HOST:PORT of a stats socket with "level admin". Every address of
+# HOST is asked, so name a headless Service, such as haproxy-admin.edge.svc:9999.
+haproxies: []
+
 # The cluster's DNS suffix.
 clusterDomain: cluster.local
 

@@ -61,6 +61,7 @@ func controllerCommand() *cobra.Command {
 	flags.DurationVar(&opts.Floors.LoadBalancer, "floor-load-balancer", 30*time.Second, "wait for a load balancer outside the cluster")
 	flags.DurationVar(&opts.Floors.NoController, "floor-no-controller", wire.DefaultFloor, "wait of an agent that gets no answer")
 	flags.StringVar(&opts.ClusterDomain, "cluster-domain", "cluster.local", "the cluster's DNS suffix")
+	flags.StringArrayVar(&opts.HAProxies, "haproxy", nil, "HOST:PORT of an HAProxy's runtime API, to drain servers in; can be repeated")
 	flags.IntVar(&opts.WebhookPort, "webhook-port", 9443, "port of the admission webhooks")
 	flags.StringVar(&opts.AgentAddr, "agent-addr", ":9444", "address that agents ask")
 	flags.StringVar(&opts.MetricsAddr, "metrics-addr", ":8080", "address of /metrics")

@@ -33,6 +33,8 @@ type Options struct {
 	Canary           bool
 	Floors           Floors
 	ClusterDomain    string
+	// HAProxies are the runtime APIs, as HOST:PORT, in which the controller drains servers.
+	HAProxies []string
 }
 
 // Floors are how long after the delete a route with no witness counts as settled.

@@ -46,6 +46,9 @@ spec:
             - --floor-load-balancer={{ .Values.floors.loadBalancer }}
             - --floor-no-controller={{ .Values.floors.noController }}
             - {{ printf "--cluster-domain=%s" .Values.clusterDomain | quote }}
+            {{- range .Values.haproxies }}
+            - {{ printf "--haproxy=%s" . | quote }}
+            {{- end }}
             - --webhook-port={{ .Values.ports.webhooks }}
             - --agent-addr=:{{ .Values.ports.agents }}
             - --metrics-addr=:{{ .Values.ports.metrics }}

@@ -61,6 +61,12 @@ rules:
     resources: [secrets]
     resourceNames: [drainstop]
     verbs: [get, list, watch{{ if not .Values.certManager.enabled }}, update{{ end }}]
+  {{- if .Values.haproxies }}
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [drainstop-haproxy]
+    verbs: [get, update]
+  {{- end }}
   {{- if .Values.canary }}
   - apiGroups: [""]
     resources: [services]
