@@ -43,6 +43,7 @@ func Run(ctx context.Context, streams genericiooptions.IOStreams, args []string)
 		installCommand(),
 		routerCommand(),
 		routerManagerCommand(),
+		proveCommand(), proveLoadCommand(),
 		versionCommand(),
 	)
 
