@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -46,10 +47,7 @@ other objects are kept, and the file itself is not changed. It needs no cluster.
 			} else {
 				result = rewrite.Inject(name, in, opts)
 			}
-			for _, err := range result.Errors {
-				fmt.Fprintln(cmd.ErrOrStderr(), "drainstop:", err)
-			}
-			if len(result.Errors) > 0 {
+			if printErrors(cmd, result.Errors); len(result.Errors) > 0 {
 				return exitCannotRun
 			}
 			for _, note := range result.Notes {
@@ -64,6 +62,14 @@ other objects are kept, and the file itself is not changed. It needs no cluster.
 	cmd.Flags().StringSliceVar(&opts.PullSecrets, "image-pull-secret", nil, "secret to pull the image with; may be repeated")
 	cmd.Flags().BoolVar(&remove, "remove", false, "take the agent out again")
 	return cmd
+}
+
+// printErrors says only once that a file is a template.
+func printErrors(cmd *cobra.Command, all []*manifest.Error) {
+	same := func(a, b *manifest.Error) bool { return a.File == b.File && a.IsTemplate() && b.IsTemplate() }
+	for _, err := range slices.CompactFunc(slices.Clone(all), same) {
+		fmt.Fprintln(cmd.ErrOrStderr(), "drainstop:", manifest.Printable(err.Error()))
+	}
 }
 
 // openManifest opens a file, or standard input for "-", and returns its name in messages.

@@ -38,6 +38,7 @@ func Run(ctx context.Context, streams genericiooptions.IOStreams, args []string)
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		checkCommand(),
 		injectCommand(),
 		controllerCommand(),
 		installCommand(),

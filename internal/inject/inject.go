@@ -43,7 +43,7 @@ func Pod(template *corev1.PodTemplateSpec, opts Options) Result {
 	if _, problem := policy.Choose(template.Labels); problem != nil {
 		problems = append(problems, *problem)
 	}
-	result := Result{Skipped: decide(template, settings), Problems: problems}
+	result := Result{Skipped: Decide(template, settings), Problems: problems}
 	if result.Skipped != nil {
 		return result
 	}

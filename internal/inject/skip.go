@@ -28,7 +28,8 @@ const (
 	SkipConflict     SkipCode = "conflict"
 )
 
-func decide(template *corev1.PodTemplateSpec, settings policy.Settings) *Skip {
+// Decide returns why a pod that has no agent can't be given one, or nil if it can.
+func Decide(template *corev1.PodTemplateSpec, settings policy.Settings) *Skip {
 	pod := &template.Spec
 	switch choice, _ := policy.Choose(template.Labels); {
 	case choice == policy.Disabled:

@@ -32,6 +32,9 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Position.String() + ": " + e.Message }
 
+// IsTemplate reports whether the input is a template that has not been rendered.
+func (e *Error) IsTemplate() bool { return strings.HasSuffix(e.Message, unrendered) }
+
 // Document is one YAML document or one top-level JSON value.
 type Document struct {
 	// Objects has the document's object, or the items of its List. It is empty for a
@@ -58,21 +61,33 @@ func Read(name string, r io.Reader) iter.Seq2[*Document, *Error] {
 			yield(nil, err)
 			return
 		}
-		documents, err := split(name, text)
-		guard := newGuard(len(text))
-		for i, d := range documents {
-			documents[i] = nil // so that a document the caller has dropped can be freed
-			if err := d.load(guard); err != nil {
-				if !yield(nil, err) {
-					return
-				}
-			} else if !yield(d, nil) {
-				return
-			}
+		readDocuments(Position{name, 1}, text, yield)
+	}
+}
+
+// ReadJSON yields the documents of an API server's answer. They have no lines.
+func ReadJSON(name string, data []byte) iter.Seq2[*Document, *Error] {
+	return func(yield func(*Document, *Error) bool) { readDocuments(Position{File: name}, string(data), yield) }
+}
+
+func readDocuments(start Position, text string, yield func(*Document, *Error) bool) {
+	documents, err := split(start.File, text)
+	guard := newGuard(len(text))
+	for i, d := range documents {
+		documents[i] = nil // so that a document the caller has dropped can be freed
+		if start.Line == 0 {
+			d.start = start
 		}
+		err := d.load(guard)
 		if err != nil {
-			yield(nil, err)
+			d = nil
 		}
+		if !yield(d, err) {
+			return
+		}
+	}
+	if err != nil {
+		yield(nil, err)
 	}
 }
 
@@ -122,6 +137,9 @@ func (d *Document) position(line int) Position {
 	}
 	return Position{d.start.File, d.start.Line + line - 1}
 }
+
+// IsList reports whether the document is a List, which may rightly have no items.
+func (d *Document) IsList() bool { return strings.HasSuffix(scalar(d.root, "kind"), "List") }
 
 // Text returns the document with the changes made to its objects, in UTF-8.
 func (d *Document) Text() (string, error) {

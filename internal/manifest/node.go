@@ -91,9 +91,23 @@ func child(n *yaml.Node, step string) entry {
 			return entry{resolve(n).Content[i], resolve(n).Content[i]}
 		}
 	}
-	for _, e := range entries(n) {
-		if e.name() == step {
+	if !is(n, yaml.MappingNode) {
+		return entry{}
+	}
+	content := resolve(n).Content
+	for i := len(content) - 2; i >= 0; i -= 2 {
+		if e := (entry{content[i], content[i+1]}); e.name() == step && !isMerge(e.key) {
 			return e
+		}
+	}
+	for i := 0; i < len(content); i += 2 {
+		if !isMerge(content[i]) {
+			continue
+		}
+		for _, source := range mergeSources(content[i+1]) {
+			if e := child(source, step); e.value != nil {
+				return e
+			}
 		}
 	}
 	return entry{}

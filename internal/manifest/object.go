@@ -92,6 +92,9 @@ func (o *Object) Has(path ...string) bool {
 	return n != nil && n.Tag != "!!null"
 }
 
+// Text returns a field that holds a single value, and "" for any other.
+func (o *Object) Text(path ...string) string { return scalar(o.node, path...) }
+
 // Position returns where the field is or, if it is missing, the nearest field above it.
 func (o *Object) Position(path ...string) Position {
 	n, line := o.node, o.node.Line

@@ -35,6 +35,10 @@ const (
 // can be undone.
 const InjectedKey = Prefix + "injected"
 
+// CheckIgnoreKey is the annotation that lists the rules which `drainstop check` doesn't
+// apply to an object.
+const CheckIgnoreKey = Prefix + "check-ignore"
+
 var (
 	podKeys = []string{
 		TimeoutKey, MinWaitKey, WaitForKey, SignalKey, NotifyKey, AllClearKey,
@@ -43,7 +47,7 @@ var (
 	// containerKeys also take the form KEY.CONTAINER.
 	containerKeys = []string{SignalKey, NotifyKey, AllClearKey}
 	// otherKeys may stand among a pod's annotations without being settings.
-	otherKeys = []string{InjectedKey}
+	otherKeys = []string{InjectedKey, CheckIgnoreKey}
 )
 
 // Problem is a label or annotation that can't be used.
@@ -67,7 +71,7 @@ func unknownKey(key, value string) Problem {
 	problem := Problem{Key: key, Value: value, Fix: "remove it"}
 	if key == EnabledLabel || key == HoldLabel {
 		problem.Fix = "it is a label, so move it to metadata.labels"
-	} else if near, ok := Nearest(key, podKeys); ok {
+	} else if near, ok := Nearest(key, slices.Concat(podKeys, otherKeys)); ok {
 		problem.Fix = fmt.Sprintf("did you mean %q?", near)
 	}
 	return problem
@@ -78,6 +82,9 @@ func Nearest(word string, candidates []string) (string, bool) {
 	const mostEdits = 3
 	best, fewest := "", mostEdits+1
 	for _, candidate := range candidates {
+		if len(word) > len(candidate)+mostEdits {
+			continue
+		}
 		if edits := distance(strings.ToLower(word), candidate); edits < fewest {
 			best, fewest = candidate, edits
 		}
@@ -104,6 +111,3 @@ func distance(a, b string) int {
 	}
 	return row[len(b)]
 }
-
-// PodKeys returns the annotations that set how a pod drains.
-func PodKeys() []string { return slices.Clone(podKeys) }

@@ -32,7 +32,7 @@ type workload struct {
 // Inject adds the agent to each workload that can have it.
 func Inject(name string, in io.Reader, opts inject.Options) Result {
 	return run(name, in, func(r *Result, w workload) {
-		r.warnOfMisplacedKeys(w)
+		r.warnOfStrayKeys(w)
 		outcome := inject.Pod(w.template, opts)
 		for _, problem := range outcome.Problems {
 			field := w.path.To("metadata", "annotations", problem.Key)
@@ -67,17 +67,17 @@ func Remove(name string, in io.Reader) Result {
 
 func run(name string, in io.Reader, change func(*Result, workload)) Result {
 	var (
-		r       Result
-		out     strings.Builder
-		objects int
+		r     Result
+		out   strings.Builder
+		found bool
 	)
 	for document, err := range manifest.Read(name, in) {
 		if err != nil {
 			r.Errors = append(r.Errors, err)
 			continue
 		}
+		found = found || len(document.Objects) > 0 || document.IsList()
 		for _, o := range document.Objects {
-			objects++
 			if err := r.visit(o, change); err != nil {
 				r.Errors = append(r.Errors, err)
 			}
@@ -91,7 +91,7 @@ func run(name string, in io.Reader, change func(*Result, workload)) Result {
 	switch {
 	case len(r.Errors) > 0:
 		return Result{Errors: r.Errors}
-	case objects == 0:
+	case !found:
 		return Result{Errors: []*manifest.Error{manifest.NoObjects(name)}}
 	case len(r.Notes) == 0:
 		r.Notes = []string{name + " has no workloads, so nothing has changed"}
@@ -136,15 +136,14 @@ func (r *Result) note(o *manifest.Object, text string) {
 	r.Notes = append(r.Notes, o.String()+" "+manifest.Printable(text))
 }
 
-// warnOfMisplacedKeys catches settings that were put on the workload, not on its pods.
-func (r *Result) warnOfMisplacedKeys(w workload) {
-	if len(w.path) == 0 {
-		return
+// warnOfStrayKeys catches settings that policy.Parse never sees: those on the workload
+// and not on its pods, and those with a misspelt prefix.
+func (r *Result) warnOfStrayKeys(w workload) {
+	strays := policy.PodStrays(&w.template.ObjectMeta)
+	if own, err := manifest.Decode[policy.Metadata](w.Object, "metadata"); err == nil && len(w.path) > 0 {
+		strays = append(strays, policy.WorkloadStrays(*own, &w.template.ObjectMeta)...)
 	}
-	for _, key := range policy.PodKeys() {
-		if w.Has("metadata", "annotations", key) && !w.Has(w.path.To("metadata", "annotations", key)...) {
-			r.note(w.Object, fmt.Sprintf("warning: %s has no effect at %s; move it to %s",
-				key, w.Position("metadata", "annotations", key), w.path.To("metadata", "annotations")))
-		}
+	for _, stray := range strays {
+		r.note(w.Object, fmt.Sprintf("warning: %s; %s", stray, stray.Fix))
 	}
 }

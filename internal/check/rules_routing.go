@@ -1,0 +1,125 @@
+package check
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/drainstop/drainstop/internal/policy"
+)
+
+// selfDrainingGrace is so long that, with no hook, it suggests an app that drains itself.
+const selfDrainingGrace = 5 * time.Minute
+
+// waitRule makes the rules about waiting for routing, of which one at most applies to a container.
+func waitRule(id string, describe func(shortfall) string) func(*Set, reporter) {
+	return eachContainer(func(w *workload, c *container, report reporter) {
+		if short, found := w.shortfall(c); found && waitRuleFor(w, c, short) == id {
+			report(w.object, c.hookPath(), waitFix(w, c, short), "container %q %s", c.Name, describe(short))
+		}
+	})
+}
+
+func waitRuleFor(w *workload, c *container, short shortfall) string {
+	switch {
+	case short.wait.stop != "" && short.wait.Duration == 0:
+		return "stops-before-routing"
+	case short.route.peers:
+		return ""
+	case short.route.balanced() && short.route.local():
+		return "local-policy-no-wait"
+	case short.wait.Duration > 0:
+		return "wait-too-short"
+	case c.hook == nil && w.grace() >= selfDrainingGrace && short.route.floor == proxyFloor:
+		return ""
+	default:
+		return "no-wait"
+	}
+}
+
+var stopsBeforeRouting = &Rule{
+	ID: "stops-before-routing", Severity: Warning,
+	Title:       "A preStop hook stops the server with no wait for routing",
+	Consequence: "The server stops listening while new connections are still sent to it, and they are refused.",
+	find: waitRule("stops-before-routing", func(short shortfall) string {
+		return "runs " + strconv.Quote(short.wait.stop) + " at once, behind " + short.route.via
+	}),
+}
+
+var noWait = &Rule{
+	ID: "no-wait", Severity: Warning,
+	Title:       "A routed pod doesn't wait for routing",
+	Consequence: "The stop signal comes while new connections are still sent to the pod. Unless the app goes on accepting them, each rollout loses some.",
+	find:        waitRule("no-wait", func(short shortfall) string { return "is behind " + short.route.via }),
+}
+
+var waitTooShort = &Rule{
+	ID: "wait-too-short", Severity: Warning,
+	Title:       "A pod's wait is too short for its route",
+	Consequence: "The server stops while a slow proxy or balancer may still send to it.",
+	find: waitRule("wait-too-short", func(short shortfall) string {
+		return "waits " + seconds(short.wait.Duration) + ", and " + short.route.via + " may need " + seconds(short.route.floor)
+	}),
+}
+
+var localPolicyNoWait = &Rule{
+	ID: "local-policy-no-wait", Severity: Warning,
+	Title:       "A pod behind externalTrafficPolicy: Local doesn't outwait the balancer's health checks",
+	Consequence: "The balancer sends to the node until its checks have failed, and a node whose last pod has gone drops that traffic.",
+	find: waitRule("local-policy-no-wait", func(short shortfall) string {
+		return "waits " + seconds(short.wait.Duration) + " behind " + short.route.via
+	}),
+}
+
+var localPolicyEmptyNode = &Rule{
+	ID: "local-policy-empty-node", Severity: Warning,
+	Title:       "A rollout leaves nodes with no pod for a Local traffic policy",
+	Consequence: "A DaemonSet stops a node's pod before it starts the next. Until that is ready the node drops the Service's traffic, and no health check steers clients away.",
+	find: eachWorkload(func(w *workload, report reporter) {
+		update := w.spec.UpdateStrategy
+		bindsNode := w.pod.Spec.HostNetwork || slices.ContainsFunc(w.containers, func(c *container) bool {
+			return slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.HostPort != 0 })
+		})
+		// Two pods can't share a node's port, so those that bind one can't surge.
+		if w.Kind != "DaemonSet" || bindsNode || update.Type == "OnDelete" || scaled(cmp.Or(update.RollingUpdate, &rolling{}).MaxSurge, "0%", 100, true) > 0 {
+			return
+		}
+		for _, s := range w.services {
+			internal := s.spec.InternalTrafficPolicy != nil && *s.spec.InternalTrafficPolicy == corev1.ServiceInternalTrafficPolicyLocal
+			if s.carriesTraffic() && (internal || s.local() && !s.balanced()) {
+				report(w.object, specPath("updateStrategy"), Fix{Text: "Start the new pod first", YAML: surgeYAML("updateStrategy", "rollingUpdate")},
+					"%s sends only to the pod on the same node", s)
+				return
+			}
+		}
+	}),
+}
+
+var balancerMayCut = &Rule{
+	ID: "balancer-may-cut", Severity: Note,
+	Title:       "A long drain relies on the load balancer to keep connections",
+	Consequence: "Some balancers reset a pod's connections as soon as it leaves the endpoints, which is before any hook has run. No grace period helps then.",
+	find: eachWorkload(func(w *workload, report reporter) {
+		at, allowed := w.gracePath(), w.grace()
+		if w.covered() && w.settings.Timeout > policy.DefaultTimeout {
+			at, allowed = w.path.To("metadata", "annotations", policy.TimeoutKey), w.settings.Timeout
+		}
+		// Time that only pays for the wait for routing is no sign of long requests.
+		longest := slices.MaxFunc(w.containers, func(a, b *container) int { return cmp.Compare(a.sleeps(), b.sleeps()) })
+		if allowed-min(longest.sleeps(), cloudFloor) <= usualGrace {
+			return
+		}
+		for _, r := range w.routes() {
+			if r.balanced() && r.hold == policy.NoHold {
+				report(w.object, at, Fix{
+					Text: "Find out with 'drainstop doctor'. If the balancer cuts, install the controller and label the Service", YAML: holdYAML(policy.HoldServing),
+					Drainstop: "'drainstop router' puts a stable proxy behind a balancer that cuts even then",
+				}, "it allows %s to stop behind %s", seconds(allowed), r.via)
+				return
+			}
+		}
+	}),
+}
