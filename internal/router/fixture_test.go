@@ -127,7 +127,12 @@ func localConfig(spec *Spec, front, metrics netip.AddrPort) string {
 
 func startLocal(t testing.TB, o Options) *local {
 	t.Helper()
-	spec, err := Design(webService(), o)
+	return startLocalFor(t, webService(), o)
+}
+
+func startLocalFor(t testing.TB, service *corev1.Service, o Options) *local {
+	t.Helper()
+	spec, err := Design(service, o)
 	must(t, err)
 	l := &local{
 		api:   &fakeAPI{slices: map[string]*discoveryv1.EndpointSlice{}, watcher: watch.NewRaceFreeFake()},

@@ -210,6 +210,36 @@ func TestServersComeAndGoUnderPooledTraffic(t *testing.T) {
 	})
 }
 
+func TestOneHTTP2ConnectionMovesBetweenPods(t *testing.T) {
+	t.Parallel()
+	service := webService()
+	service.Spec.Ports[0].AppProtocol = new("kubernetes.io/h2c")
+	l := startLocalFor(t, service, defaults())
+	transport := &http.Transport{Protocols: new(http.Protocols)}
+	transport.Protocols.SetUnencryptedHTTP2(true)
+	defer transport.CloseIdleConnections()
+	expect := func(want string) {
+		t.Helper()
+		response, err := (&http.Client{Transport: transport}).Get("http://" + l.front.String())
+		must(t, err)
+		defer response.Body.Close()
+		if got, _ := io.ReadAll(response.Body); string(got) != want || response.Header.Get("Protocol") != "HTTP/2.0" {
+			t.Errorf("got %q with %v, want %q over HTTP/2", got, response.Header, want)
+		}
+	}
+	a, b := twoApps(t)
+	l.api.set(a, ready)
+	l.AwaitState("a_", haproxy.Ready)
+	expect("a")
+	l.api.set(b, ready)
+	l.api.set(a, leaving)
+	l.AwaitState("a_", haproxy.Drain)
+	expect("b")
+	// HTTP/2 forbids the header that a stopping router adds.
+	must(t, l.SetFlag(t.Context(), stoppingFlag))
+	expect("b")
+}
+
 func TestTheProxyProtocolKeepsTheClientsAddress(t *testing.T) {
 	t.Parallel()
 	o := defaults()

@@ -33,8 +33,12 @@ func StartApp(t testing.TB, name, ip string) *App {
 		if r.URL.Path == "/slow" {
 			<-released
 		}
+		w.Header().Set("Protocol", r.Proto)
 		fmt.Fprint(w, name)
 	})}
+	server.Protocols = new(http.Protocols)
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
 	go func() { _ = server.Serve(listener) }()
 	app := &App{name, netip.MustParseAddrPort(listener.Addr().String()), sync.OnceFunc(func() { close(released) }), func() { _ = server.Close() }}
 	t.Cleanup(app.Release)

@@ -1,0 +1,93 @@
+//go:build long
+
+package e2e
+
+import (
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/drainstop/drainstop/test/rig"
+	"github.com/drainstop/drainstop/test/tally"
+)
+
+func TestRouterBehindACuttingBalancer(t *testing.T) {
+	t.Parallel()
+	rig.Compare(t, func(t *testing.T, remedy bool) tally.Result {
+		_, web, load := behindCutter(t, remedy)
+		t.Log("the rollout took", web.Restart())
+		return load.Stop()
+	})
+}
+
+func TestRouterMovesPooledConnections(t *testing.T) {
+	rig.Controller(t)
+	// The two runs take turns, because each needs much of a small machine.
+	scenario := func(t *testing.T, remedy bool) tally.Result {
+		ns := rig.New(t)
+		web := ns.Deploy(rig.App{Name: "web", Replicas: 3, Inject: remedy, Containers: []corev1.Container{ns.Server()}})
+		front := web
+		if remedy {
+			front = ns.Router("web", "--mode=http")
+		}
+		load := ns.Load(front.URL("/"), "-rate=2000", "-pooled", "-for=3m")
+		time.Sleep(2 * time.Second)
+		t.Log("the rollout took", web.Restart())
+		return load.Stop()
+	}
+	t.Run("drainstop", func(t *testing.T) { rig.LosesNothing(t, scenario(t, true)) })
+	t.Run("control", func(t *testing.T) { rig.Loses(t, scenario(t, false)) })
+}
+
+// The docs state this loss. Nothing inside the cluster can prevent it.
+func TestRouterOwnRolloutBehindACuttingBalancer(t *testing.T) {
+	t.Parallel()
+	_, slow := routerRollout(t, true, "-reset=leave")
+	rig.Loses(t, slow)
+}
+
+func TestRouterOfAnIPv6Service(t *testing.T) {
+	t.Parallel()
+	rig.NeedLab(t)
+	rig.Controller(t)
+	ns := rig.New(t)
+	web := ns.Deploy(rig.App{Name: "web", Replicas: 2, Inject: true, Containers: []corev1.Container{ns.Server()}, EditService: func(s *corev1.Service) {
+		s.Spec.IPFamilies = []corev1.IPFamily{corev1.IPv6Protocol}
+	}})
+	load := ns.Load(ns.Router("web").URL("/?wait=1s"), "-pooled")
+	web.Restart()
+	rig.LosesNothing(t, load.Stop())
+}
+
+// The app's old pods are still terminating when the router's are.
+func TestRouterAndAppRollTogether(t *testing.T) {
+	t.Parallel()
+	rig.Controller(t)
+	ns := rig.New(t)
+	web := ns.Deploy(rig.App{Name: "web", Replicas: 2, Inject: true, Containers: []corev1.Container{ns.Server()}})
+	front := ns.Router("web")
+	load := ns.Load(front.URL("/?wait=3s"), "-pooled")
+	// These outlast the router's min-wait, and any timeout that the kubelet puts on a probe.
+	long := ns.Load(front.URL("/?wait=45s"), "-count=8", "-timeout=1m")
+	old := front.Pods()
+	ns.Patch(front.Object, `{"spec":{"template":{"metadata":{"annotations":{"restarted":"now"}}}}}`)
+	web.Restart()
+	front.Settle(old...)
+	rig.LosesNothing(t, long.Stop())
+	rig.LosesNothing(t, load.Stop())
+}
+
+func TestRouterWaitsForTheLastPodsReplacement(t *testing.T) {
+	t.Parallel()
+	rig.Controller(t)
+	rig.Compare(t, func(t *testing.T, remedy bool) tally.Result {
+		ns := rig.New(t)
+		app := ns.Server()
+		app.ReadinessProbe.InitialDelaySeconds = 6
+		web := ns.Deploy(rig.App{Name: "web", Replicas: 1, Inject: remedy, Containers: []corev1.Container{app}})
+		load := ns.Load(ns.Router("web", "--replicas=1").URL("/"), "-pooled")
+		web.Evict()
+		return load.Stop()
+	})
+}
