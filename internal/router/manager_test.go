@@ -210,6 +210,27 @@ func TestServersComeAndGoUnderPooledTraffic(t *testing.T) {
 	})
 }
 
+func TestConnectionsToAPodAreReused(t *testing.T) {
+	t.Parallel()
+	l := startLocal(t, defaults())
+	a, _ := twoApps(t)
+	l.api.set(a, ready)
+	l.AwaitState("a_", haproxy.Ready)
+	pooled := &http.Client{Transport: &http.Transport{}}
+	defer pooled.CloseIdleConnections()
+	const requests = 20
+	peers := map[string]bool{}
+	for range requests {
+		response, err := pooled.Head("http://" + l.front.String())
+		must(t, err)
+		must(t, response.Body.Close())
+		peers[response.Header.Get("Peer")] = true
+	}
+	if len(peers) == requests {
+		t.Error("each request had a connection of its own")
+	}
+}
+
 func TestOneHTTP2ConnectionMovesBetweenPods(t *testing.T) {
 	t.Parallel()
 	service := webService()

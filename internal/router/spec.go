@@ -180,8 +180,10 @@ func (s *Spec) Backends() []Backend {
 	for _, p := range s.ports {
 		b := Backend{Port: p.Name}
 		if p.Mode == HTTP {
-			// The default of 5 s would keep idle connections to a drained pod for long.
-			b.Options = append(b.Options, "pool-purge-delay", "1s")
+			// HAProxy 2.6 gives a server that is added at run time no pool unless asked, which
+			// costs two thirds of the throughput. The usual purge delay of 5 s would keep idle
+			// connections to a drained pod for long.
+			b.Options = append(b.Options, "pool-max-conn", "-1", "pool-purge-delay", "1s")
 			if p.h2c {
 				b.Options = append(b.Options, "proto", "h2")
 			}

@@ -25,8 +25,8 @@ import (
 	"github.com/drainstop/drainstop/test/rig"
 )
 
-// BenchmarkRouterThroughput compares the router with the same HAProxy on the same node,
-// whose servers are in its configuration and which has no manager and none of the router's
+// BenchmarkRouterThroughput compares the router with the same HAProxy on the same node
+// and with the same share of it, whose servers are in its configuration and which has no manager and none of the router's
 // rules. An iteration gives each a second, in short turns, so that noise falls on both.
 func BenchmarkRouterThroughput(b *testing.B) {
 	rig.NeedLab(b) // the client dials the pods
@@ -37,7 +37,9 @@ func BenchmarkRouterThroughput(b *testing.B) {
 	for _, pod := range web.Pods() {
 		config += fmt.Sprintf(" server %s %s:%d\n", pod.Name, pod.Status.PodIP, rig.Port)
 	}
-	staticPod := deployHAProxy(ns, "static", config, func(pod *corev1.PodSpec) { pod.NodeName = routerPod.Spec.NodeName }).Pods()[0]
+	staticPod := deployHAProxy(ns, "static", config, func(pod *corev1.PodSpec) {
+		pod.NodeName, pod.Containers[0].Resources = routerPod.Spec.NodeName, routerPod.Spec.Containers[0].Resources
+	}).Pods()[0]
 
 	const turn, turns = 100 * time.Millisecond, 5
 	routed, static := dialMany(b, routerPod), dialMany(b, staticPod)

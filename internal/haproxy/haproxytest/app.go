@@ -34,6 +34,7 @@ func StartApp(t testing.TB, name, ip string) *App {
 			<-released
 		}
 		w.Header().Set("Protocol", r.Proto)
+		w.Header().Set("Peer", r.RemoteAddr)
 		fmt.Fprint(w, name)
 	})}
 	server.Protocols = new(http.Protocols)
