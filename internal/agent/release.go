@@ -35,7 +35,16 @@ func (h *hook) announce(r wire.Report) {
 	if due && word.Answer != nil && !word.Silent && !h.plan.IsLast() {
 		h.reported, h.reportedAt = r, time.Now()
 		r.Verdict, r.Cause, r.Advice = "", "", ""
-		h.reporting.Go(func() { h.controller.report(r, reportPatience) })
+		// Each waits for the one before it, so that none overwrites a later one.
+		earlier, sent := h.sent, make(chan struct{})
+		h.sent = sent
+		go func() {
+			defer close(sent)
+			if earlier != nil {
+				<-earlier
+			}
+			h.controller.report(r, reportPatience)
+		}()
 	}
 }
 

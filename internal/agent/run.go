@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -41,7 +40,8 @@ type hook struct {
 	siblings *siblings
 	// controller is nil for an agent that works alone.
 	controller *controller
-	reporting  sync.WaitGroup
+	// sent is closed when the last report has gone out.
+	sent chan struct{}
 	// announced is the last report that was logged, and reported the last that was sent.
 	announced, reported wire.Report
 	reportedAt          time.Time
@@ -137,11 +137,12 @@ func (h *hook) beginFinish(ctx context.Context, reason wire.Reason, deadline tim
 		h.watch.tracker.Guard = h.app.openGuard(h.watch.ownListener())
 	}
 	h.watch.tracker.Mark()
-	if h.plan.Notify != nil || h.plan.Stop == drain.StopOwn {
-		// An app that exits on being told takes the hook with it, and the controller can
-		// only call that clean if it knows that Finish had begun.
-		if !h.word.Load().Silent {
-			h.reporting.Wait()
+	// An app that exits on being told takes the hook with it, and the controller can only
+	// call that clean if it knows that Finish had begun.
+	if (h.plan.Notify != nil || h.plan.Stop == drain.StopOwn) && h.sent != nil && !h.word.Load().Silent {
+		select {
+		case <-h.sent:
+		case <-time.After(reportPatience):
 		}
 	}
 	go h.app.notify(ctx, notice{reason, h.start.Add(deadline).UTC().Format(time.RFC3339)})

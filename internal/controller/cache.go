@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -59,14 +58,6 @@ func strip(in any) (any, error) {
 		stripPod(o)
 	case *corev1.Node:
 		stripNode(o)
-	case *appsv1.ReplicaSet:
-		o.Spec.Template.Spec = corev1.PodSpec{}
-	case *appsv1.Deployment:
-		o.Spec.Template.Spec = corev1.PodSpec{}
-	case *appsv1.DaemonSet:
-		o.Spec.Template.Spec = corev1.PodSpec{}
-	case *appsv1.StatefulSet:
-		o.Spec.Template.Spec, o.Spec.VolumeClaimTemplates = corev1.PodSpec{}, nil
 	}
 	return in, nil
 }

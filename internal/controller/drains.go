@@ -1,12 +1,96 @@
 package controller
 
 import (
-	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"strconv"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/drainstop/drainstop/internal/admit"
+	"github.com/drainstop/drainstop/internal/agentapi"
 	"github.com/drainstop/drainstop/internal/certs"
+	"github.com/drainstop/drainstop/internal/inject"
+	"github.com/drainstop/drainstop/internal/install"
+	"github.com/drainstop/drainstop/internal/verdict"
+	"github.com/drainstop/drainstop/internal/wire"
 )
 
 // setupDrains adds injection, the agents' API and verdicts to the manager.
 func setupDrains(mgr manager.Manager, opts Options, certificates *certs.Source) error {
-	return nil
+	mgr.GetWebhookServer().Register("/inject", &admission.Webhook{Handler: admit.Injector{
+		Namespace: opts.Namespace,
+		Options: func(ctx context.Context) inject.Options {
+			return inject.Options{
+				Image: opts.AgentImage, PullSecrets: opts.AgentPullSecrets, Floor: opts.Floors.NoController,
+				Controller: &wire.Controller{Addresses: agentAddresses(ctx, mgr.GetClient(), opts), ServerName: opts.ServerName(), CA: certificates.CA()},
+			}
+		},
+	}})
+
+	w, err := setupWitness(mgr, opts)
+	if err != nil {
+		return err
+	}
+	recorder := &verdict.Recorder{Writer: mgr.GetClient(), Live: mgr.GetAPIReader(), Workload: w.Workload, Log: mgr.GetLogger()}
+	api := &agentapi.Server{Callers: agentapi.NewCallers(mgr.GetClient(), mgr.GetAPIReader()), Answer: w.Answer, Report: recorder.Report}
+	// Listening now makes an agent that comes early wait, and not be refused.
+	listener, err := net.Listen("tcp", opts.AgentAddr)
+	if err != nil {
+		return fmt.Errorf("listening for agents: %w", err)
+	}
+	return errors.Join(
+		agentapi.Index(context.Background(), mgr.GetFieldIndexer()),
+		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+			pods, err := mgr.GetCache().GetInformer(ctx, &corev1.Pod{})
+			if err == nil {
+				_, err = pods.AddEventHandler(recorder.Watch(ctx))
+			}
+			if err != nil {
+				return err
+			}
+			return serve(ctx, tls.NewListener(listener, &tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: certificates.GetCertificate}), api.Handler())
+		})),
+	)
+}
+
+// agentAddresses puts the Service's IP first, so that a drain doesn't depend on DNS.
+func agentAddresses(ctx context.Context, cache client.Reader, opts Options) (addresses []string) {
+	var service corev1.Service
+	_ = cache.Get(ctx, client.ObjectKey{Namespace: opts.Namespace, Name: install.Name}, &service) // the name alone will do
+	for _, host := range []string{service.Spec.ClusterIP, opts.ServerName() + "." + opts.ClusterDomain + "."} {
+		if host != "" {
+			addresses = append(addresses, net.JoinHostPort(host, strconv.Itoa(AgentServicePort)))
+		}
+	}
+	return addresses
+}
+
+func serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
+	server := &http.Server{
+		Handler: handler, ReadTimeout: 10 * time.Second, WriteTimeout: 20 * time.Second, IdleTimeout: 5 * time.Second,
+		MaxHeaderBytes: wire.MaxBody,
+		ErrorLog:       log.New(io.Discard, "", 0), // an agent that exits in mid-handshake is no error
+	}
+	stopped := make(chan error, 1)
+	go func() { stopped <- server.Serve(listener) }()
+	select {
+	case err := <-stopped:
+		return err
+	case <-ctx.Done():
+		patience, cancel := context.WithTimeout(context.Background(), wire.LongPoll+time.Second)
+		defer cancel()
+		_ = server.Shutdown(patience) // an agent that is cut off asks the other replica
+		return nil
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/drainstop/drainstop/internal/install"
+	"github.com/drainstop/drainstop/internal/route"
 )
 
 // AgentServicePort is the port of the controller's Service that leads to Options.AgentAddr.
@@ -31,21 +32,10 @@ type Options struct {
 	AgentImage       string
 	AgentPullSecrets []string
 	Canary           bool
-	Floors           Floors
+	Floors           route.Floors
 	ClusterDomain    string
 	// HAProxies are the runtime APIs, as HOST:PORT, in which the controller drains servers.
 	HAProxies []string
-}
-
-// Floors are how long after the delete a route with no witness counts as settled.
-type Floors struct {
-	ClusterIP    time.Duration
-	Router       time.Duration
-	Ingress      time.Duration
-	LoadBalancer time.Duration
-	NoController time.Duration
-	// Headless is zero to look up the record's TTL.
-	Headless time.Duration
 }
 
 // ServerName is the name in the controller's certificate.

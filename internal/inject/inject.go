@@ -77,6 +77,7 @@ func Pod(template *corev1.PodTemplateSpec, opts Options) Result {
 			changes.PullSecrets = append(changes.PullSecrets, name)
 		}
 	}
+	changes.Reports = opts.Controller != nil
 	changes.save(template)
 	return result
 }

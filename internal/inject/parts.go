@@ -19,9 +19,14 @@ const (
 	imageUser = 65532
 )
 
-func isInstaller(c corev1.Container) bool { return c.Name == InstallerName }
-func isOurVolume(v corev1.Volume) bool    { return v.Name == agentVolume || v.Name == tokenVolume }
-func isOurMount(m corev1.VolumeMount) bool {
+// IsInstaller reports whether injection added the container.
+func IsInstaller(c corev1.Container) bool { return c.Name == InstallerName }
+
+// IsOurVolume reports whether injection added the volume.
+func IsOurVolume(v corev1.Volume) bool { return v.Name == agentVolume || v.Name == tokenVolume }
+
+// IsOurMount reports whether injection added the mount.
+func IsOurMount(m corev1.VolumeMount) bool {
 	return m.Name == agentVolume || m.Name == tokenVolume
 }
 

@@ -28,6 +28,14 @@ type record struct {
 	// Probes names those that were given a grace period, as "container/liveness".
 	Probes      []string `json:"probes,omitempty"`
 	PullSecrets []string `json:"pullSecrets,omitempty"`
+	// Reports is whether the agent was given a controller.
+	Reports bool `json:"reports,omitempty"`
+}
+
+// Reports says whether a pod with these annotations has an agent that talks to a controller.
+func Reports(annotations map[string]string) bool {
+	var r record
+	return Injected(annotations) && json.Unmarshal([]byte(annotations[policy.InjectedKey]), &r) == nil && r.Reports
 }
 
 func (r *record) replaceHook(c *corev1.Container, hook *corev1.LifecycleHandler) {
@@ -66,7 +74,7 @@ func Remove(template *corev1.PodTemplateSpec) error {
 	pod := &template.Spec
 	for i := range pod.Containers {
 		c := &pod.Containers[i]
-		c.VolumeMounts = without(c.VolumeMounts, isOurMount)
+		c.VolumeMounts = without(c.VolumeMounts, IsOurMount)
 		if isAgentHook(preStop(c)) {
 			if c.Lifecycle.PreStop = r.Hooks[c.Name]; *c.Lifecycle == (corev1.Lifecycle{}) {
 				c.Lifecycle = nil
@@ -84,8 +92,8 @@ func Remove(template *corev1.PodTemplateSpec) error {
 	case grace > 0:
 		pod.TerminationGracePeriodSeconds = &grace
 	}
-	pod.InitContainers = without(pod.InitContainers, isInstaller)
-	pod.Volumes = without(pod.Volumes, isOurVolume)
+	pod.InitContainers = without(pod.InitContainers, IsInstaller)
+	pod.Volumes = without(pod.Volumes, IsOurVolume)
 	pod.ImagePullSecrets = without(pod.ImagePullSecrets, func(s corev1.LocalObjectReference) bool { return slices.Contains(r.PullSecrets, s.Name) })
 	removeAnnotations(template)
 	return nil

@@ -44,7 +44,7 @@ func Decide(template *corev1.PodTemplateSpec, settings policy.Settings) *Skip {
 		return &Skip{SkipZeroGrace, "its terminationGracePeriodSeconds is 0, which asks for no drain; raise it to have one"}
 	case len(settings.Containers) == 0:
 		return &Skip{SkipNoContainers, "it has no container that " + policy.SkipKey + " doesn't name"}
-	case slices.ContainsFunc(pod.Volumes, isOurVolume) || slices.ContainsFunc(slices.Concat(pod.InitContainers, pod.Containers), isInstaller):
+	case slices.ContainsFunc(pod.Volumes, IsOurVolume) || slices.ContainsFunc(slices.Concat(pod.InitContainers, pod.Containers), IsInstaller):
 		return &Skip{SkipConflict, "it has a volume or container with one of drainstop's names but no " + policy.InjectedKey +
 			" annotation; rename it, or put the annotation back"}
 	}

@@ -2,19 +2,42 @@ package e2e
 
 import (
 	"testing"
-	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/drainstop/drainstop/test/rig"
 )
 
-func TestNginxControl(t *testing.T) {
+const slowNginx = "http://ADDRESS/?seconds=3"
+
+// threeNginx is a StatefulSet, which stops each pod before it starts the next.
+func threeNginx(stopSignal string, hook ...string) func(*rig.Namespace) rig.App {
+	return func(ns *rig.Namespace) rig.App {
+		c := ns.Nginx(stopSignal)
+		if len(hook) > 0 {
+			c = rig.PreStop(c, hook...)
+		}
+		app := oneContainer(3, c)
+		app.StatefulSet = true
+		return app
+	}
+}
+
+func TestNginxRollout(t *testing.T) {
 	t.Parallel()
-	ns := rig.New(t)
-	web := ns.Deploy(rig.App{Name: "web", Replicas: 3, StatefulSet: true, Containers: []corev1.Container{ns.Nginx("")}})
-	load := ns.Load(web.URL("/?seconds=3"))
-	time.Sleep(time.Second)
-	t.Log(web.Restart())
-	rig.Loses(t, load.Stop())
+	compareWays(t, disruption{app: threeNginx(""), url: slowNginx}.run, byInject, byWebhook)
+}
+
+func TestNginxPooled(t *testing.T) {
+	t.Parallel()
+	compareWays(t, disruption{app: threeNginx(""), url: slowNginx, flags: []string{"-pooled"}}.run, byInject, byWebhook)
+}
+
+// The supervisor is PID 1 and ends with nginx. It isn't one that the agent knows, so only
+// the container's own hook tells nginx.
+func TestNginxSupervisedWithOwnHook(t *testing.T) {
+	t.Parallel()
+	compareWays(t, disruption{url: slowNginx, app: func(ns *rig.Namespace) rig.App {
+		c := rig.PreStop(ns.Nginx(""), "nginx", "-s", "quit")
+		c.Command = []string{"sh", "-c", `trap 'kill $!; exit' TERM; time nginx & wait`}
+		return oneContainer(1, c)
+	}}.run, byInject, byWebhook)
 }

@@ -17,17 +17,17 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [apps]
     resources: [replicasets, deployments, statefulsets, daemonsets]
-    verbs: [get, list, watch]
+    verbs: [get]
   - apiGroups: [networking.k8s.io]
     resources: [ingresses, ingressclasses]
     verbs: [get, list, watch]
   - apiGroups: [gateway.networking.k8s.io]
-    resources: [gateways, gatewayclasses, httproutes, grpcroutes, tlsroutes, tcproutes, udproutes]
+    resources: [httproutes, grpcroutes, tlsroutes, tcproutes, udproutes]
     verbs: [get, list, watch]
   - apiGroups: [route.openshift.io]
     resources: [routes]
     verbs: [get, list, watch]
-  - apiGroups: [elbv2.k8s.aws, eks.amazonaws.com]
+  - apiGroups: [elbv2.k8s.aws]
     resources: [targetgroupbindings]
     verbs: [get, list, watch]
   # To record drains, verdicts and holds.
@@ -70,10 +70,10 @@ rules:
   {{- if .Values.canary }}
   - apiGroups: [""]
     resources: [services]
-    verbs: [create, update, patch, delete]
+    verbs: [create]
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
-    verbs: [create, update, patch, delete]
+    verbs: [create, patch]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

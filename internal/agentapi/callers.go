@@ -1,0 +1,132 @@
+package agentapi
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/drainstop/drainstop/internal/wire"
+)
+
+const (
+	mostTokens = 5000
+	// trust is how long a review stands. Each request checks that its pod still exists.
+	trust = 5 * time.Minute
+	// mostReviews bounds what strangers can make the controller ask of the API server.
+	mostReviews = 32
+	// A pod's agents make a few requests a second between them.
+	podRate, podBurst = 30, 100
+	byIP              = "agentapi.ip"
+)
+
+// Callers tells which pod a request is from.
+type Callers struct {
+	// client's reads are cached, and live's aren't.
+	client  client.Client
+	live    client.Reader
+	known   *cache.LRUExpireCache
+	reviews chan struct{}
+}
+
+// caller is the pod that a token is bound to.
+type caller struct {
+	key     client.ObjectKey
+	uid     types.UID
+	limiter *rate.Limiter
+}
+
+// NewCallers needs a client whose cache has the index of Index.
+func NewCallers(cached client.Client, live client.Reader) *Callers {
+	return &Callers{cached, live, cache.NewLRUExpireCache(mostTokens), make(chan struct{}, mostReviews)}
+}
+
+// Index adds the index of running pods by address.
+func Index(ctx context.Context, indexer client.FieldIndexer) error {
+	return indexer.IndexField(ctx, &corev1.Pod{}, byIP, func(object client.Object) (ips []string) {
+		if pod := object.(*corev1.Pod); !pod.Spec.HostNetwork && pod.Status.Phase == corev1.PodRunning {
+			for _, ip := range pod.Status.PodIPs {
+				ips = append(ips, ip.IP)
+			}
+		}
+		return ips
+	})
+}
+
+func (c *Callers) identify(ctx context.Context, r *http.Request) (*caller, error) {
+	token, found := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+	if !found || token == "" {
+		return nil, refusal{http.StatusUnauthorized, "the request has no token"}
+	}
+	who, err := c.review(ctx, token)
+	if err != nil {
+		return nil, err
+	}
+	// The source may be masqueraded, so it need not be the pod's. It must not be another's.
+	source, _, _ := net.SplitHostPort(r.RemoteAddr)
+	var there corev1.PodList
+	if err := c.client.List(ctx, &there, client.MatchingFields{byIP: source}, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, err
+	}
+	if len(there.Items) > 0 && !slices.ContainsFunc(there.Items, func(p corev1.Pod) bool { return p.UID == who.uid }) {
+		return nil, refusal{http.StatusForbidden, "the token is another pod's"}
+	}
+	if !who.limiter.Allow() {
+		return nil, refusal{http.StatusTooManyRequests, "the pod asks too often"}
+	}
+	return who, nil
+}
+
+func (c *Callers) review(ctx context.Context, token string) (*caller, error) {
+	key := sha256.Sum256([]byte(token))
+	if who, found := c.known.Get(key); found {
+		return who.(*caller), nil
+	}
+	select {
+	case c.reviews <- struct{}{}:
+		defer func() { <-c.reviews }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: []string{wire.Audience}}}
+	if err := c.client.Create(ctx, review); err != nil {
+		return nil, fmt.Errorf("reviewing the token: %w", err)
+	}
+	user := review.Status.User
+	name, uid := user.Extra["authentication.kubernetes.io/pod-name"], user.Extra["authentication.kubernetes.io/pod-uid"]
+	account, isAccount := strings.CutPrefix(user.Username, "system:serviceaccount:")
+	if !review.Status.Authenticated || !slices.Contains(review.Status.Audiences, wire.Audience) || !isAccount || len(name) != 1 || len(uid) != 1 {
+		return nil, refusal{http.StatusUnauthorized, "the token isn't one bound to a pod, for the audience " + wire.Audience}
+	}
+	namespace, _, _ := strings.Cut(account, ":")
+	who := &caller{client.ObjectKey{Namespace: namespace, Name: name[0]}, types.UID(uid[0]), rate.NewLimiter(podRate, podBurst)}
+	c.known.Add(key, who, trust)
+	return who, nil
+}
+
+// pod returns the caller's pod, which must not be changed. The kubelet can hear of a delete
+// before the cache does, so only the API server can say that there is none.
+func (c *Callers) pod(ctx context.Context, who *caller) (*corev1.Pod, error) {
+	pod := &corev1.Pod{}
+	if c.client.Get(ctx, who.key, pod, client.UnsafeDisableDeepCopy) == nil && pod.UID == who.uid && pod.DeletionTimestamp != nil {
+		return pod, nil
+	}
+	pod = &corev1.Pod{}
+	err := c.live.Get(ctx, who.key, pod)
+	if apierrors.IsNotFound(err) || err == nil && pod.UID != who.uid {
+		return nil, refusal{http.StatusGone, "the token's pod no longer exists"}
+	}
+	return pod, err
+}

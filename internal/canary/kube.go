@@ -1,0 +1,119 @@
+package canary
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Kube is the Cluster for a replica of the controller. Each replica has a Service of its
+// own, which its pod owns, so the Service goes when the pod does.
+type Kube struct {
+	// Client's reads are cached, and Live's aren't.
+	Client client.Client
+	Live   client.Reader
+	Pod    client.ObjectKey
+	PodUID types.UID
+	PodIPs []netip.Addr
+}
+
+func (k Kube) name() string { return "canary-" + string(k.PodUID) }
+
+func (k Kube) meta(name string, labels map[string]string) metav1.ObjectMeta {
+	labels["app.kubernetes.io/name"] = "drainstop-canary"
+	return metav1.ObjectMeta{
+		Namespace: k.Pod.Namespace, Name: name, Labels: labels,
+		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: k.Pod.Name, UID: k.PodUID}},
+	}
+}
+
+func familyOf(addr netip.Addr) corev1.IPFamily {
+	if addr.Is4() {
+		return corev1.IPv4Protocol
+	}
+	return corev1.IPv6Protocol
+}
+
+func (k Kube) slice(addr netip.Addr) *discoveryv1.EndpointSlice {
+	family := string(familyOf(addr))
+	labels := map[string]string{discoveryv1.LabelServiceName: k.name(), discoveryv1.LabelManagedBy: "drainstop.dev"}
+	return &discoveryv1.EndpointSlice{
+		ObjectMeta:  k.meta(k.name()+"-"+strings.ToLower(family), labels),
+		AddressType: discoveryv1.AddressType(family),
+		Endpoints:   []discoveryv1.Endpoint{{Addresses: []string{addr.String()}}},
+	}
+}
+
+// ensure makes an object unless it exists, and reads it either way.
+func (k Kube) ensure(ctx context.Context, object client.Object) error {
+	if k.Live.Get(ctx, client.ObjectKeyFromObject(object), object) == nil {
+		return nil
+	}
+	return k.Client.Create(ctx, object)
+}
+
+// Prepare implements Cluster.
+func (k Kube) Prepare(ctx context.Context) (nodePort, current uint16, err error) {
+	service := &corev1.Service{ObjectMeta: k.meta(k.name(), map[string]string{}), Spec: corev1.ServiceSpec{
+		Type: corev1.ServiceTypeNodePort, IPFamilyPolicy: new(corev1.IPFamilyPolicyPreferDualStack), Ports: []corev1.ServicePort{{Port: 1}},
+	}}
+	if err := k.ensure(ctx, service); err != nil {
+		return 0, 0, err
+	}
+	for _, addr := range k.PodIPs {
+		slice := k.slice(addr)
+		if err := k.ensure(ctx, slice); err != nil {
+			return 0, 0, err
+		}
+		if len(slice.Ports) > 0 && slice.Ports[0].Port != nil {
+			current = uint16(*slice.Ports[0].Port)
+		}
+	}
+	return uint16(service.Spec.Ports[0].NodePort), current, nil
+}
+
+// Point implements Cluster.
+func (k Kube) Point(ctx context.Context, port uint16) error {
+	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"ports":[{"name":"","port":%d}]}`, port))
+	for _, addr := range k.PodIPs {
+		if err := k.Client.Patch(ctx, k.slice(addr), patch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Targets implements Cluster.
+func (k Kube) Targets(ctx context.Context) ([]Target, error) {
+	var nodes corev1.NodeList
+	if err := k.Client.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, err
+	}
+	targets := make([]Target, 0, len(nodes.Items)*len(k.PodIPs))
+	for i := range nodes.Items {
+		node := &nodes.Items[i]
+		if slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionUnknown
+		}) {
+			continue
+		}
+		for _, own := range k.PodIPs {
+			target := Target{Node: node.Name, Family: familyOf(own)}
+			for _, a := range slices.Backward(node.Status.Addresses) {
+				if addr, err := netip.ParseAddr(a.Address); err == nil && a.Type == corev1.NodeInternalIP && familyOf(addr) == target.Family {
+					target.Addr = addr
+				}
+			}
+			targets = append(targets, target)
+		}
+	}
+	return targets, nil
+}

@@ -1,0 +1,140 @@
+package canary
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+)
+
+const (
+	// A sweep dials each node that is behind, once, however many drains are waiting. Sweeps
+	// start at least sweepPause apart, and further apart by perDial in a large cluster.
+	sweepPause = 25 * time.Millisecond
+	perDial    = 500 * time.Microsecond
+	mostDials  = 64
+	// strikes is how many failures in a row make a node unreachable. One may be a lost
+	// packet, and would put a lagging node on the floor.
+	strikes    = 3
+	faultPause = 2 * time.Second
+	// warmUp is how long a refusal may mean that a node hasn't yet heard of the Service.
+	warmUp = 30 * time.Second
+)
+
+// node is what is known of a Target.
+type node struct {
+	Target
+	applied  Round
+	failures int
+	// fault is set while the node counts as unreachable.
+	fault  error
+	dialed time.Time
+	// vetted is when kube-proxy last answered there.
+	vetted time.Time
+}
+
+// standing has the nodes of one family that are furthest behind.
+type standing struct{ slowest, unreachable *node }
+
+func (c *Canary) stand() map[corev1.IPFamily]standing {
+	if c.standings != nil {
+		return c.standings
+	}
+	c.standings = map[corev1.IPFamily]standing{}
+	faults := 0
+	for _, n := range c.nodes {
+		s := c.standings[n.Family]
+		last := &s.slowest
+		if n.fault != nil {
+			last, faults = &s.unreachable, faults+1
+		}
+		if *last == nil || n.applied < (*last).applied || n.applied == (*last).applied && n.Node < (*last).Node {
+			*last = n
+		}
+		c.standings[n.Family] = s
+	}
+	unreachable.Set(float64(faults))
+	return c.standings
+}
+
+func (c *Canary) sweepUntilDone(ctx context.Context) {
+	started := time.Now()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-c.newSweep:
+		}
+		began := time.Now()
+		behind, nodePort := c.behind(ctx)
+		var group errgroup.Group
+		group.SetLimit(mostDials)
+		for _, n := range behind {
+			group.Go(func() error {
+				c.dial(ctx, n, nodePort, time.Since(started) < warmUp)
+				return nil
+			})
+		}
+		_ = group.Wait()
+		pause(ctx, max(sweepPause, time.Duration(len(behind))*perDial)-time.Since(began))
+		c.mu.Lock()
+		if c.stand(); len(behind) > 0 && time.Since(c.asked) < interest {
+			poke(c.newSweep)
+		}
+		c.mu.Unlock()
+	}
+}
+
+// behind brings the set of nodes up to date, and returns those to dial.
+func (c *Canary) behind(ctx context.Context) (behind []*node, nodePort uint16) {
+	targets, err := c.cluster.Targets(ctx)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err != nil || c.written == 0 {
+		return nil, 0
+	}
+	nodes := make(map[Target]*node, len(targets))
+	for _, target := range targets {
+		n := c.nodes[target]
+		if n == nil {
+			n = &node{Target: target}
+		}
+		if nodes[target] = n; n.applied < c.written && (n.fault == nil || time.Since(n.dialed) > faultPause) {
+			behind = append(behind, n)
+		}
+	}
+	c.nodes, c.standings = nodes, nil
+	return behind, c.nodePort
+}
+
+func (c *Canary) dial(ctx context.Context, n *node, nodePort uint16, warming bool) {
+	const vetEvery = 5 * time.Minute
+	var round Round
+	var err error
+	if time.Since(n.vetted) > vetEvery {
+		if err = c.prober.vet(ctx, n.Addr); err == nil {
+			n.vetted = time.Now()
+		}
+	}
+	if err == nil {
+		dials.Inc()
+		round, err = c.prober.ask(ctx, netip.AddrPortFrom(n.Addr, nodePort))
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	n.dialed, c.standings = time.Now(), nil
+	switch {
+	case err == nil:
+		n.applied, n.failures, n.fault = max(n.applied, round), 0, nil
+	case warming && errors.Is(err, syscall.ECONNREFUSED):
+	default:
+		if n.failures++; n.failures >= strikes {
+			n.fault = err
+		}
+	}
+}

@@ -1,0 +1,142 @@
+package witness
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/drainstop/drainstop/internal/route"
+	"github.com/drainstop/drainstop/internal/wire"
+	"github.com/drainstop/drainstop/internal/workload"
+)
+
+const (
+	byPod = "witness.pod"
+	// byReadyService has a slice under its Service's name only if it has a ready endpoint.
+	byReadyService = "witness.readyService"
+)
+
+// Index adds the indexes of EndpointSlices that a Witness reads.
+func Index(ctx context.Context, indexer client.FieldIndexer) error {
+	return errors.Join(
+		indexer.IndexField(ctx, &discoveryv1.EndpointSlice{}, byPod, func(object client.Object) (uids []string) {
+			for _, e := range object.(*discoveryv1.EndpointSlice).Endpoints {
+				if e.TargetRef != nil {
+					uids = append(uids, string(e.TargetRef.UID))
+				}
+			}
+			return uids
+		}),
+		indexer.IndexField(ctx, &discoveryv1.EndpointSlice{}, byReadyService, func(object client.Object) []string {
+			for _, e := range object.(*discoveryv1.EndpointSlice).Endpoints {
+				if isReady(e) {
+					return []string{object.GetLabels()[discoveryv1.LabelServiceName]}
+				}
+			}
+			return nil
+		}),
+	)
+}
+
+func isReady(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) }
+
+func (w *Witness) slices(ctx context.Context, pod *corev1.Pod, index, value string) ([]discoveryv1.EndpointSlice, error) {
+	var list discoveryv1.EndpointSliceList
+	err := w.Cache.List(ctx, &list, client.InNamespace(pod.Namespace), client.MatchingFields{index: value}, client.UnsafeDisableDeepCopy)
+	return list.Items, err
+}
+
+// servicesListing names the Services that have the pod among their endpoints.
+func (w *Witness) servicesListing(ctx context.Context, pod *corev1.Pod) (names []string, err error) {
+	own, err := w.slices(ctx, pod, byPod, string(pod.UID))
+	for _, slice := range own {
+		names = append(names, slice.Labels[discoveryv1.LabelServiceName])
+	}
+	return names, err
+}
+
+// standing is where a pod is among a Service's endpoints.
+type standing int
+
+const (
+	removed standing = iota
+	stillReady
+	// lastResort is a terminating pod that kube-proxy falls back on, having no ready one.
+	lastResort
+)
+
+func (w *Witness) standingIn(ctx context.Context, pod *corev1.Pod, service *corev1.Service) (standing, error) {
+	own, err := w.slices(ctx, pod, byPod, string(pod.UID))
+	serving := false
+	for _, slice := range own {
+		if slice.Labels[discoveryv1.LabelServiceName] != service.Name {
+			continue
+		}
+		for _, e := range slice.Endpoints {
+			if e.TargetRef == nil || e.TargetRef.UID != pod.UID {
+				continue
+			} else if isReady(e) {
+				return stillReady, nil
+			}
+			serving = serving || ptr.Deref(e.Conditions.Serving, false)
+		}
+	}
+	if err != nil || !serving {
+		return removed, err
+	}
+	others, err := w.slices(ctx, pod, byReadyService, service.Name)
+	for _, slice := range others {
+		for _, e := range slice.Endpoints {
+			if isReady(e) && (!nodeLocal(service) || ptr.Deref(e.NodeName, "") == pod.Spec.NodeName) {
+				return removed, nil
+			}
+		}
+	}
+	return lastResort, err
+}
+
+func nodeLocal(service *corev1.Service) bool {
+	return ptr.Deref(service.Spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal
+}
+
+// hear returns a route's state now.
+func (w *Witness) hear(ctx context.Context, pod *corev1.Pod, d *drain, r route.Route) (wire.Route, error) {
+	heard, name := r.Route, r.Service.Name
+	if r.State == wire.Unending {
+		return heard, nil
+	}
+	standing, err := w.standingIn(ctx, pod, r.Service)
+	if standing == lastResort && r.Kind != wire.RouteClusterIP {
+		standing = removed // the fallback is kube-proxy's
+	}
+	if standing != removed {
+		delete(d.tickets, name)
+	}
+	switch {
+	case err != nil:
+		return heard, err
+	case standing == stillReady:
+		heard.State, heard.Detail = wire.Pending, "its endpoints still have the pod"
+	case standing == lastResort && d.workload.Replaces && !nodeLocal(r.Service):
+		heard.State, d.replacing = wire.Replacing, time.Now()
+	case standing == lastResort:
+		heard.State, heard.Detail = wire.Unending, "no other pod is ready"
+	case r.Canary && w.Canary == nil:
+		heard.Detail = "the canary is off"
+	case r.Canary:
+		if d.tickets[name] == 0 {
+			d.tickets[name] = w.Canary.Ticket()
+		}
+		heard.State, heard.Detail = w.Canary.Witness(d.tickets[name], r.Service.Spec.IPFamilies)
+	}
+	// After a wait for a replacement, the change to be spread is the replacement's.
+	if heard.State == wire.Unavailable && !d.replacing.IsZero() {
+		heard.Floor += wire.Duration(d.replacing.Sub(workload.DeletedAt(pod)).Round(time.Second))
+	}
+	return heard, nil
+}
