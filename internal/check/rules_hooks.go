@@ -90,7 +90,7 @@ var hookReturnsEarly = &Rule{
 	Title:       "A preStop hook returns before the work is done",
 	Consequence: "The stop signal follows at once, and cuts the requests in flight unless the server takes it gracefully too.",
 	find: eachContainer(func(w *workload, c *container, report reporter) {
-		if c.covered || c.hook == nil || c.Lifecycle.StopSignal != nil {
+		if c.covered || c.hook == nil {
 			return
 		}
 		for _, step := range slices.Backward(c.steps) {

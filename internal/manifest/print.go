@@ -17,21 +17,19 @@ func rewriteYAML(text string, root, edited *yaml.Node) (string, error) {
 	if unterminated {
 		s.lines[len(s.lines)-1] += style.ending
 	}
-	var candidates []func() string
-	if spliced, ok := s.block(root, edited, 0, len(s.lines)); ok {
-		if unterminated {
-			candidates = append(candidates, func() string { return strings.TrimSuffix(spliced, style.ending) })
-		}
-		candidates = append(candidates, func() string { return spliced })
+	readsBack := func(result string) bool {
+		again, err := parseYAML(result)
+		return err == nil && again != nil && newGuard(len(result)).inspect(again) == nil && equal(again, edited)
 	}
-	candidates = append(candidates,
-		func() string { return s.reprint(root, edited) },
-		func() string { return "---" + style.ending + string(appendJSON(nil, edited, false)) + style.ending })
-	for _, candidate := range candidates {
-		result := candidate()
-		if again, err := parseYAML(result); err == nil && again != nil && newGuard(len(text)).inspect(again) == nil && equal(again, edited) {
-			return result, nil
+	if spliced, ok := s.block(root, edited, 0, len(s.lines)); ok {
+		if trimmed := strings.TrimSuffix(spliced, style.ending); unterminated && readsBack(trimmed) {
+			return trimmed, nil
+		} else if readsBack(spliced) {
+			return spliced, nil
 		}
+	}
+	if whole := s.reprint(root, edited); readsBack(whole) {
+		return whole, nil
 	}
 	return "", errors.New("the changed document doesn't read back the same; pass it through 'kubectl create --dry-run=client -o yaml' first")
 }
@@ -119,12 +117,20 @@ func (s style) encode(n *yaml.Node) string {
 }
 
 // printable copies a tree without what the encoder gets wrong: it spells out the tag
-// of <<, and it would repeat closing comments that are still in the text.
+// of <<, it would repeat closing comments that are still in the text, and it misplaces
+// white space at the ends of a block of text.
 func printable(n *yaml.Node) *yaml.Node {
 	c := *n
 	c.FootComment, c.Content = "", nil
 	if isMerge(n) {
 		c.Tag = ""
+	}
+	if body := strings.TrimSuffix(n.Value, "\n"); strings.Contains(n.Value, "\n") {
+		if body == "" || body != strings.TrimSpace(body) {
+			c.Style = yaml.DoubleQuotedStyle
+		} else if c.Style == yaml.FoldedStyle {
+			c.Style = yaml.LiteralStyle
+		}
 	}
 	for _, child := range n.Content {
 		c.Content = append(c.Content, printable(child))

@@ -1,0 +1,238 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const (
+	enabled    = `drainstop.dev/enabled: "true"`
+	balancer   = "type: LoadBalancer"
+	local      = "type: LoadBalancer, externalTrafficPolicy: Local"
+	headless   = "clusterIP: None"
+	distroless = "gcr.io/distroless/static:nonroot"
+	sqlProxy   = "{name: db, image: gcr.io/cloud-sql-connectors/cloud-sql-proxy:2"
+	governed   = "serviceName: web"
+)
+
+func hold(value string) string { return "labels: {drainstop.dev/hold: " + value + "}" }
+
+func command(script string) string { return fmt.Sprintf("command: [/bin/sh, -c], args: [%q]", script) }
+
+var ruleCases = map[*Rule]struct{ fires, spares []app }{
+	hookWithoutGrace: {
+		fires:  []app{{pod: grace(0)}, {pod: grace(0), hook: exec("/drain"), labels: enabled}},
+		spares: []app{{pod: grace(0), hook: none}, {pod: grace(1), hook: exec("/drain")}},
+	},
+	hookOutlastsGrace: {
+		fires: []app{
+			{hook: sleep(30)}, {hook: exec("sleep", "45")}, {hook: sh("echo bye && sleep 20; sleep 20")}, {hook: sh("sleep 1m"), pod: grace(59)},
+			{hook: sh("sleep infinity")}, {hook: sh("sleep $WAIT"), container: `env: [{name: WAIT, value: "40"}]`},
+		},
+		spares: []app{
+			{hook: sleep(29)}, {hook: sh("sleep 45"), pod: grace(46)}, {hook: sh("sleep $WAIT")}, {hook: sh("echo sleep 60; sleep 5 # sleep 60")},
+			{hook: sh("[ -f /busy ] && sleep 60")}, {hook: sh("sleep 60 & sleep 5")}, {hook: sleep(40), labels: enabled},
+		},
+	},
+	hookMalformed: {
+		fires:  []app{{hook: exec("sleep 10")}, {hook: exec("/bin/sh", "-c", "sleep", "10")}, {hook: exec("sleep", "5", "&&", "nginx", "-s", "quit")}},
+		spares: []app{{hook: exec("/opt/My App/stop")}, {hook: exec("sh", "-c", `sleep "$0"`, "10")}, {hook: exec("find", "/tmp", "-exec", "rm", "{}", ";")}},
+	},
+	hookNeedsShell: {
+		fires: []app{{image: distroless, hook: sh("sleep 5")}, {image: "envoyproxy/envoy:distroless-v1.35", hook: exec("sleep", "5")}},
+		spares: []app{
+			{image: distroless}, {image: distroless, hook: exec("/app", "drain")}, {image: "gcr.io/distroless/base:debug", hook: sh("sleep 5")},
+			{image: distroless, hook: exec("/tools/sleep", "5"), container: "volumeMounts: [{name: t, mountPath: /tools}]"},
+			{image: distroless, hook: sh("sleep 5"), labels: enabled},
+		},
+	},
+	hookReturnsEarly: {
+		fires: []app{{hook: exec("nginx", "-s", "quit")}, {hook: sh("sleep 5; kill -TERM 1 || true; echo done")}, {hook: sh("sleep 5; /drain &")}},
+		spares: []app{
+			{hook: sh("sleep 5; nginx -s quit; while pgrep nginx; do sleep 1; done")}, {hook: sh("sleep 5; nginx -s reload")},
+			{hook: sh("sleep 5; killall -w app")}, {hook: sh("kill -0 1")}, {hook: exec("nginx", "-s", "quit"), labels: enabled},
+		},
+	},
+	stopsBeforeRouting: {
+		fires: []app{{hook: sh("nginx -s quit; sleep 20")}, {kind: "StatefulSet", spec: governed, service: headless, hook: sh("nodetool drain")}},
+		spares: []app{
+			{hook: sh("sleep 5; nginx -s quit")}, {hook: sh("/wait-for-routing; nginx -s quit")}, {hook: sh("nodetool drain"), service: none},
+			{hook: exec("/wait-shutdown"), container: "args: [--shutdown-grace-period=60]"},
+		},
+	},
+	noWait: {
+		fires: []app{
+			{hook: none}, {hook: sh("echo bye")}, {hook: none, service: headless}, {hook: none, container: "args: [--shutdown-delay=0s]"},
+			{hook: none, sidecar: "{name: log, image: log, lifecycle: {preStop: " + sleep(9) + "}}"},
+			{hook: none, labels: enabled, pod: "hostNetwork: true"}, {hook: none, pod: grace(600), service: balancer},
+			{hook: none, labels: enabled, annotations: "drainstop.dev/skip: app", sidecar: "{name: log, image: log}"},
+			{hook: none, labels: `drainstop.dev/enabled: "false"`, also: doc("v1 Namespace", "name: shop, labels: {"+enabled+"}", "")},
+		},
+		spares: []app{
+			{hook: none, service: none}, {hook: "{httpGet: {port: 80, path: /drain}}"}, {hook: none, labels: enabled},
+			{hook: none, also: doc("v1 Namespace", "name: shop, labels: {"+enabled+"}", "")},
+			{hook: none, meta: "namespace: a", serviceMeta: "namespace: b"}, {hook: none, service: "selector: {app: web, tier: other}"},
+			{hook: none, container: "args: [--shutdown-delay=10s]"}, {hook: none, pod: grace(600)},
+			{hook: none, service: "ports: [{name: http-metrics, port: 80}]"}, {hook: none, kind: "StatefulSet", spec: governed, service: headless},
+			{sidecar: "{name: log, image: log}"},
+		},
+	},
+	waitTooShort: {
+		fires: []app{
+			{hook: sleep(4)}, {hook: sh("sleep 2; nginx -s quit; sleep 20")}, {hook: sleep(29), service: balancer},
+			{hook: sleep(9), also: ingress("nginx")}, {hook: sleep(15), also: ingress("alb")},
+			{also: doc("extensions/v1beta1 Ingress", "name: web", "backend: {serviceName: web}")},
+			{also: doc("route.openshift.io/v1 Route", "name: web", "alternateBackends: [{name: web}]")},
+			{also: doc("gateway.networking.k8s.io/v1 HTTPRoute", "name: web, namespace: edge", "rules: [{backendRefs: [{name: web, namespace: default}]}]")},
+			{hook: sleep(15), also: doc("elbv2.k8s.aws/v1beta1 TargetGroupBinding", "name: web", "serviceRef: {name: web}")},
+		},
+		spares: []app{
+			{}, {hook: sleep(10), also: ingress("nginx")}, {hook: sleep(30), pod: grace(60), service: balancer}, {hook: sh("sleep 1; /drain")},
+			{also: doc("gateway.networking.k8s.io/v1 HTTPRoute", "name: web, namespace: edge", "rules: [{backendRefs: [{name: web}]}]")},
+		},
+	},
+	localPolicyNoWait: {
+		fires:  []app{{service: local, hook: none}, {service: local, hook: sleep(10)}},
+		spares: []app{{service: local, hook: sleep(30), pod: grace(60)}, {service: balancer, hook: none}, {service: local, hook: none, labels: enabled}},
+	},
+	localPolicyEmptyNode: {
+		fires: []app{{kind: "DaemonSet", service: "type: NodePort, externalTrafficPolicy: Local"}, {kind: "DaemonSet", service: "internalTrafficPolicy: Local"}},
+		spares: []app{
+			{kind: "DaemonSet", service: "internalTrafficPolicy: Local", spec: "updateStrategy: {rollingUpdate: {maxSurge: 1}}"},
+			{kind: "DaemonSet", service: "type: NodePort"}, {kind: "DaemonSet", service: local},
+		},
+	},
+	balancerMayCut: {
+		fires: []app{{service: balancer, pod: grace(600)}, {service: balancer, labels: enabled, annotations: "drainstop.dev/timeout: 10m"}},
+		spares: []app{
+			{pod: grace(600)}, {service: balancer, pod: grace(600), serviceMeta: hold("serving")},
+			{service: balancer, hook: sleep(30), pod: grace(60)}, {service: balancer, labels: enabled},
+		},
+	},
+	shellSwallowsSignal: {
+		fires: []app{
+			{container: command("./migrate && ./server")}, {container: command("./server")}, {container: command("./server & wait")},
+			{container: command("exec ./server | tee log")}, {container: command("exec 2>&1; ./server")},
+		},
+		spares: []app{
+			{container: command("./migrate && exec ./server")}, {container: command("trap 'kill $!' TERM; ./server & wait")},
+			{container: command("if [ -f a ]; then exec ./a; else exec ./b; fi")}, {container: "command: [bash, -c, ./server]"},
+			{container: "command: [tini, -g, --, sh, -c, 'a; b']"}, {container: "command: [sh, /start.sh]"},
+			{container: command("a; b"), labels: enabled}, {container: command("a; b"), hook: sh("sleep 5; pkill b; sleep 5")},
+		},
+	},
+	sidecarStopsFirst: {
+		fires: []app{{sidecar: sqlProxy + "}"}, {sidecar: sqlProxy + ", lifecycle: {preStop: " + sleep(5) + "}}"}, {sidecar: "{name: pool, image: pgbouncer}", labels: enabled}},
+		spares: []app{
+			{pod: "initContainers: [" + sqlProxy + ", restartPolicy: Always}]"}, {sidecar: sqlProxy + ", args: [--max-sigterm-delay=30s]}"},
+			{sidecar: sqlProxy + ", lifecycle: {preStop: " + sleep(20) + "}}"}, {sidecar: sqlProxy + "}", labels: enabled},
+			{sidecar: "{name: pool, image: pgbouncer}", labels: enabled, annotations: "drainstop.dev/stop-last: pool"},
+		},
+	},
+	nameLost: {
+		fires: []app{
+			{kind: "StatefulSet", spec: governed, service: headless, image: "rabbitmq:4"},
+			{kind: "StatefulSet", spec: governed, service: headless, hook: exec("/bin/node", "cluster", "leave")},
+			{kind: "StatefulSet", spec: governed, service: headless, ports: "[{containerPort: 4369}]", serviceMeta: hold("serving"), labels: enabled},
+		},
+		spares: []app{
+			{kind: "StatefulSet", spec: governed, service: headless}, {kind: "StatefulSet", spec: governed, service: headless, image: "rabbitmq-exporter"},
+			{kind: "StatefulSet", spec: governed, service: headless, image: "rabbitmq:4", serviceMeta: hold("ready")},
+			{kind: "StatefulSet", spec: governed, service: headless + ", publishNotReadyAddresses: true", image: "rabbitmq:4"},
+			{kind: "StatefulSet", spec: governed, service: headless, image: "rabbitmq:4", replicas: "1"},
+		},
+	},
+	deadPodsPublished: {
+		fires:  []app{{service: headless + ", publishNotReadyAddresses: true"}},
+		spares: []app{{service: headless + ", publishNotReadyAddresses: false"}, {service: headless + ", publishNotReadyAddresses: true", serviceMeta: hold("ready")}},
+	},
+	holdReadyProxied: {
+		fires:  []app{{serviceMeta: hold("ready")}, {serviceMeta: hold("ready"), service: balancer}},
+		spares: []app{{serviceMeta: hold("ready"), service: headless}, {serviceMeta: hold("serving")}},
+	},
+	rolloutLeavesNoPod: {
+		fires: []app{
+			{spec: "strategy: {type: Recreate}"}, {spec: "strategy: {rollingUpdate: {maxUnavailable: 100%}}"},
+			{spec: "strategy: {rollingUpdate: {maxSurge: 0}}", replicas: "1"}, {spec: "strategy: {rollingUpdate: {maxUnavailable: 1}}", also: hpa(1)},
+			{kind: "apps.openshift.io/v1 DeploymentConfig", spec: "strategy: {rollingParams: {maxUnavailable: 3}}"},
+			{kind: "argoproj.io/v1alpha1 Rollout", spec: "strategy: {canary: {maxUnavailable: 3}}"},
+			{kind: "StatefulSet", spec: "updateStrategy: {rollingUpdate: {maxUnavailable: 3}}"},
+		},
+		spares: []app{
+			{replicas: "1"}, {spec: "strategy: {rollingUpdate: {maxUnavailable: 99%}}"}, {spec: "strategy: {type: Recreate}", service: none},
+			{spec: "strategy: {rollingUpdate: {maxUnavailable: 1}}", replicas: none, also: hpa(2)}, {spec: "strategy: {type: Recreate}", replicas: "0"},
+		},
+	},
+	singleReplica: {
+		fires: []app{{replicas: "1"}, {replicas: none}, {also: hpa(1)}, {kind: "StatefulSet", replicas: "1"}},
+		spares: []app{
+			{replicas: "2"}, {replicas: none, also: hpa(2)}, {kind: "DaemonSet", replicas: none},
+			{replicas: "1", also: doc("keda.sh/v1alpha1 ScaledObject", "name: web", "scaleTargetRef: {name: web}, minReplicaCount: 2")},
+			{replicas: "1", also: "---\n" + app{meta: "name: canary", replicas: "1", service: none}.String()},
+		},
+	},
+	noReadinessProbe: {
+		fires:  []app{{probe: none}, {probe: none, labels: enabled}},
+		spares: []app{{probe: none, service: none}, {probe: none, container: "startupProbe: {tcpSocket: {port: 80}}"}, {probe: none, pod: "readinessGates: [{conditionType: lb}]"}},
+	},
+	budgetBlocksEviction: {
+		fires: []app{
+			{also: pdb("a", "minAvailable: 3")}, {also: pdb("a", "minAvailable: 67%")}, {also: pdb("a", "maxUnavailable: 0")},
+			{also: pdb("a", "minAvailable: 2") + hpa(2)}, {also: pdb("a", "maxUnavailable: 1") + pdb("b", "maxUnavailable: 1")},
+			{also: pdb("a", "minAvailable: 3, selector: {matchExpressions: [{key: app, operator: In, values: [web, api]}]}")},
+		},
+		spares: []app{
+			{also: pdb("a", "minAvailable: 2")}, {also: pdb("a", "minAvailable: 66%")}, {also: pdb("a", "maxUnavailable: 1%")},
+			{replicas: none, also: pdb("a", "minAvailable: 1") + hpa(2)}, {name: "api", also: pdb("a", "maxUnavailable: 0")},
+			{also: doc("policy/v1beta1 PodDisruptionBudget", "name: a", "selector: {}, maxUnavailable: 0")},
+		},
+	},
+	invalidSetting: {
+		fires: []app{
+			{annotations: "drainstop.dev/timeout: 5 minutes"}, {labels: `drainstop.dev/enabled: "yes"`}, {serviceMeta: hold("forever")},
+			{annotations: "drainstop.dev/check-ignore: no-wiat"}, {annotations: "drainstop.dev/injected: '{'"},
+			{also: doc("v1 Namespace", "name: a, labels: {drainstop.dev/enabled: enabled}", "")},
+		},
+		spares: []app{{annotations: "drainstop.dev/timeout: 5m"}, {annotations: "example.com/timeout: 5 minutes"}, {annotations: "drainstop.dev/check-ignore: no-wait"}},
+	},
+	strayKey: {
+		fires: []app{
+			{annotations: "drainstop.dev/timeot: 5m"}, {annotations: "drainstop.io/timeout: 5m"}, {annotations: enabled}, {labels: `drainstop.dev/enable: "true"`},
+			{meta: "annotations: {drainstop.dev/timeout: 5m}"}, {meta: "labels: {" + enabled + "}"}, {labels: "drainstop.dev/hold: ready"},
+			{serviceMeta: "annotations: {drainstop.dev/hold: ready}"}, {serviceMeta: "labels: {drainstop.dev/holds: ready}"},
+		},
+		spares: []app{
+			{meta: "labels: {" + enabled + "}", labels: enabled, serviceMeta: "labels: {" + enabled + "}"},
+			{annotations: "example.com/timeout: 5m"}, {meta: "annotations: {drainstop.dev/check-ignore: no-wait}"},
+		},
+	},
+	agentSkipped: {
+		fires:  []app{{labels: enabled, pod: "hostNetwork: true"}},
+		spares: []app{{labels: enabled}, {pod: "hostNetwork: true"}},
+	},
+}
+
+func TestEachRuleFiresAndSparesNearMisses(t *testing.T) {
+	for _, rule := range Rules {
+		t.Run(rule.ID, func(t *testing.T) {
+			cases := ruleCases[rule]
+			if len(cases.fires) == 0 || len(cases.spares) == 0 {
+				t.Fatal("the rule needs a case that fires and one that doesn't")
+			}
+			for i, a := range slices.Concat(cases.fires, cases.spares) {
+				found := slices.DeleteFunc(run(t, "app.yaml", a.String()).Findings, func(f Finding) bool { return f.Rule != rule })
+				if want := i < len(cases.fires); len(found) > 1 || (len(found) == 1) != want {
+					t.Errorf("should fire: %t; found %d in\n%s", want, len(found), a)
+				}
+				for _, f := range found {
+					if err := yaml.Unmarshal([]byte(f.Fix.YAML), new(yaml.Node)); err != nil || f.Fix.Text == "" || f.Line == 0 {
+						t.Errorf("incomplete finding %+v: %v", f, err)
+					}
+				}
+			}
+		})
+	}
+}

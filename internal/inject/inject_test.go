@@ -1,0 +1,169 @@
+package inject
+
+import (
+	"encoding/json"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"sigs.k8s.io/yaml"
+
+	"github.com/drainstop/drainstop/internal/wire"
+)
+
+func parse(t *testing.T, text string) *corev1.PodTemplateSpec {
+	t.Helper()
+	var template corev1.PodTemplateSpec
+	if err := yaml.UnmarshalStrict([]byte(text), &template); err != nil {
+		t.Fatal(err)
+	}
+	return &template
+}
+
+// injected returns a pod with the agent, having seen that Remove gives back the original.
+func injected(t *testing.T, text string) (*corev1.PodTemplateSpec, Result) {
+	t.Helper()
+	template := parse(t, text)
+	result := Pod(template, Options{Image: "agent", PullSecrets: []string{"pull"}, Controller: &wire.Controller{}})
+	back := template.DeepCopy()
+	if err := Remove(back); err != nil || !equality.Semantic.DeepEqual(back, parse(t, text)) {
+		t.Errorf("Remove gave %+v, %v", back, err)
+	}
+	return template, result
+}
+
+func configOf(t *testing.T, c corev1.Container) (config wire.Config) {
+	t.Helper()
+	if !isAgentHook(preStop(&c)) {
+		t.Fatalf("container %s has no agent", c.Name)
+	}
+	if err := json.Unmarshal([]byte(preStop(&c).Exec.Command[2]), &config); err != nil {
+		t.Fatal(err)
+	}
+	return config
+}
+
+func qosClass(pod *corev1.PodSpec) corev1.PodQOSClass {
+	some, guaranteed := false, true
+	for _, c := range append(pod.InitContainers, pod.Containers...) {
+		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+			limit, limited := c.Resources.Limits[name]
+			request, requested := c.Resources.Requests[name]
+			some = some || limited || requested
+			guaranteed = guaranteed && limited && (!requested || request.Equal(limit))
+		}
+	}
+	switch {
+	case guaranteed:
+		return corev1.PodQOSGuaranteed
+	case some:
+		return corev1.PodQOSBurstable
+	default:
+		return corev1.PodQOSBestEffort
+	}
+}
+
+func TestQoSClassIsUnchanged(t *testing.T) {
+	for resources, want := range map[string]corev1.PodQOSClass{
+		"{}":                           corev1.PodQOSBestEffort,
+		"{limits: {a.com/gpu: 1}}":     corev1.PodQOSBestEffort,
+		"{requests: {cpu: 1}}":         corev1.PodQOSBurstable,
+		"{limits: {cpu: 1, memory: 9}}": corev1.PodQOSGuaranteed,
+		"{limits: {cpu: 1, memory: 9}, requests: {cpu: 1, memory: 9}}": corev1.PodQOSGuaranteed,
+		"{limits: {cpu: 2, memory: 9}, requests: {cpu: 1, memory: 9}}": corev1.PodQOSBurstable,
+	} {
+		text := "spec: {containers: [{name: a, resources: " + resources + "}]}"
+		template, _ := injected(t, text)
+		if before, after := qosClass(&parse(t, text).Spec), qosClass(&template.Spec); before != want || after != want {
+			t.Errorf("%s: %s became %s, want %s", resources, before, after, want)
+		}
+		if _, copied := template.Spec.InitContainers[0].Resources.Limits["a.com/gpu"]; copied {
+			t.Error("the installer asks for a GPU")
+		}
+	}
+}
+
+func TestInstallerIsRestricted(t *testing.T) {
+	for context, wantUser := range map[string]*int64{"{}": nil, "{runAsUser: 1000660000}": nil, "{runAsUser: 0}": new(int64(imageUser))} {
+		template, _ := injected(t, "spec: {securityContext: "+context+", initContainers: [{name: own}], containers: [{name: a}]}")
+		want := parse(t, `spec: {containers: [{securityContext: {runAsNonRoot: true, allowPrivilegeEscalation: false,
+  readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}}]}`).Spec.Containers[0].SecurityContext
+		want.RunAsUser = wantUser
+		if c := template.Spec.InitContainers[0]; !isInstaller(c) || c.ImagePullPolicy != corev1.PullIfNotPresent || !reflect.DeepEqual(c.SecurityContext, want) {
+			t.Errorf("%s: got %+v", context, c)
+		}
+		if got := template.Annotations[evictableKey]; got != agentVolume {
+			t.Errorf("the volumes that are safe to evict are %q", got)
+		}
+	}
+}
+
+func TestProbesKeepTheOldGracePeriod(t *testing.T) {
+	template, _ := injected(t, `
+metadata: {annotations: {drainstop.dev/timeout: 1500ms}}
+spec:
+  terminationGracePeriodSeconds: 45
+  containers: [{name: a, livenessProbe: {}, readinessProbe: {}, startupProbe: {terminationGracePeriodSeconds: 3}}]`)
+	c := template.Spec.Containers[0]
+	if gracePeriod(&template.Spec) != 47 || *c.LivenessProbe.TerminationGracePeriodSeconds != 45 ||
+		*c.StartupProbe.TerminationGracePeriodSeconds != 3 || c.ReadinessProbe.TerminationGracePeriodSeconds != nil {
+		t.Errorf("got %+v", template.Spec)
+	}
+}
+
+func TestHooksAreKept(t *testing.T) {
+	sleep := func(d time.Duration) *wire.Hook { return &wire.Hook{Sleep: wire.Duration(d)} }
+	for hook, want := range map[string]*wire.Hook{
+		"{sleep: {seconds: 5}}":                           sleep(5 * time.Second),
+		"{exec: {command: [sleep, 1m]}}":                  sleep(time.Minute),
+		"{exec: {command: [/bin/sh, -c, 'sleep 2.5;']}}":  sleep(2500 * time.Millisecond),
+		"{exec: {command: [sh, -c, 'sleep 5; stop']}}":    {Exec: []string{"sh", "-c", "sleep 5; stop"}},
+		"{httpGet: {port: web, path: /a, scheme: HTTPS}}": {HTTP: &wire.HTTPGet{TLS: true, Port: 443, Path: "/a"}},
+		"{httpGet: {port: absent}}":                       nil,
+		"{tcpSocket: {port: 80}}":                         nil,
+	} {
+		template, result := injected(t, "spec: {containers: [{name: a, ports: [{name: web, containerPort: 443}], lifecycle: {preStop: "+hook+"}}]}")
+		if got := configOf(t, template.Spec.Containers[0]).Hook; !reflect.DeepEqual(got, want) || (want == nil) != (len(result.Warnings) == 1) {
+			t.Errorf("%s: got %+v, with warnings %q", hook, got, result.Warnings)
+		}
+	}
+}
+
+func TestSkips(t *testing.T) {
+	const app = "containers: [{name: a}]"
+	for text, want := range map[string]SkipCode{
+		"{metadata: {labels: {drainstop.dev/enabled: 'false'}}, spec: {" + app + "}}": SkipOptedOut,
+		"{metadata: {annotations: {drainstop.dev/skip: a}}, spec: {" + app + "}}":     SkipNoContainers,
+		"spec: {os: {name: windows}, " + app + "}":                                    SkipWindows,
+		"spec: {nodeSelector: {kubernetes.io/os: windows}, " + app + "}":              SkipWindows,
+		"spec: {hostNetwork: true, " + app + "}":                                      SkipHostNetwork,
+		"spec: {hostPID: true, " + app + "}":                                          SkipHostPID,
+		"spec: {terminationGracePeriodSeconds: 0, " + app + "}":                       SkipZeroGrace,
+		"spec: {volumes: [{name: drainstop}], " + app + "}":                           SkipConflict,
+	} {
+		template, result := injected(t, text)
+		if result.Skipped == nil || result.Skipped.Code != want || !equality.Semantic.DeepEqual(template, parse(t, text)) {
+			t.Errorf("%s: got %+v and %+v", text, result.Skipped, template)
+		}
+	}
+}
+
+func TestLaterEditsSurviveRemoval(t *testing.T) {
+	template, _ := injected(t, "spec: {containers: [{name: a}]}")
+	*template.Spec.TerminationGracePeriodSeconds += 15
+	template.Spec.Volumes = append(template.Spec.Volumes, corev1.Volume{Name: "later"})
+	want := parse(t, "spec: {terminationGracePeriodSeconds: 45, volumes: [{name: later}], containers: [{name: a}]}")
+	if err := Remove(template); err != nil || !equality.Semantic.DeepEqual(template, want) {
+		t.Errorf("got %+v, %v", template, err)
+	}
+}
+
+func TestADamagedRecordIsRefused(t *testing.T) {
+	err := Remove(parse(t, "metadata: {annotations: {drainstop.dev/injected: '{'}}"))
+	if err == nil || !strings.Contains(err.Error(), "has been edited") {
+		t.Errorf("got %v", err)
+	}
+}
