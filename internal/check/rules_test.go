@@ -38,8 +38,8 @@ var ruleCases = map[*Rule]struct{ fires, spares []app }{
 		},
 	},
 	hookMalformed: {
-		fires:  []app{{hook: exec("sleep 10")}, {hook: exec("/bin/sh", "-c", "sleep", "10")}, {hook: exec("sleep", "5", "&&", "nginx", "-s", "quit")}},
-		spares: []app{{hook: exec("/opt/My App/stop")}, {hook: exec("sh", "-c", `sleep "$0"`, "10")}, {hook: exec("find", "/tmp", "-exec", "rm", "{}", ";")}},
+		fires:  []app{{hook: exec("sleep 10")}, {hook: exec("sleep 5; /drain")}, {hook: exec("/bin/sh", "-c", "sleep", "10")}, {hook: exec("sleep", "5", "&&", "nginx", "-s", "quit")}},
+		spares: []app{{hook: exec("/opt/My App/stop")}, {hook: exec("sh", "-c", "/drain", "--")}, {hook: exec("sh", "-c", `sleep "$0"`, "10")}, {hook: exec("find", "/tmp", "-exec", "rm", "{}", ";")}},
 	},
 	hookNeedsShell: {
 		fires: []app{{image: distroless, hook: sh("sleep 5")}, {image: "envoyproxy/envoy:distroless-v1.35", hook: exec("sleep", "5")}},

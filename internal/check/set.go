@@ -26,7 +26,7 @@ type Set struct {
 	fronts     []front
 	scalers    []scaler
 
-	seen       map[manifest.Position]string
+	seen       map[sighting]bool
 	unreadable []*manifest.Error
 	remarks    []string
 	// managed and partial count the workloads that were passed over.
@@ -66,35 +66,46 @@ func (s *Set) Add(name string, documents iter.Seq2[*manifest.Document, *manifest
 func (s *Set) add(documents iter.Seq2[*manifest.Document, *manifest.Error]) (met int) {
 	for document, err := range documents {
 		if err != nil {
-			s.unreadable = append(s.unreadable, err)
-		}
-		if err != nil || document.IsList() {
 			met++
-		}
-		if err != nil {
+			if s.isNew(err.Position, err.Message) {
+				s.unreadable = append(s.unreadable, err)
+			}
 			continue
+		}
+		if document.IsList() {
+			met++
 		}
 		for _, o := range document.Objects {
 			met++
 			if err := s.addObject(o); err != nil {
 				s.unreadable = append(s.unreadable, err)
 			}
+			o.Release()
 		}
 	}
 	return met
 }
 
-func (s *Set) addObject(o *manifest.Object) *manifest.Error {
+// isNew is false the second time that something is met, as when a file is named both
+// by itself and by its folder.
+func (s *Set) isNew(at manifest.Position, what string) bool {
 	if s.seen == nil {
-		s.seen = map[manifest.Position]string{}
+		s.seen = map[sighting]bool{}
 	}
-	// A file may be named twice, by itself and by its folder.
-	identity := o.Namespace + "/" + o.String()
-	if at := o.Position(); at.Line > 0 && s.seen[at] == identity {
+	seen := s.seen[sighting{at, what}]
+	s.seen[sighting{at, what}] = true
+	return !seen
+}
+
+type sighting struct {
+	at   manifest.Position
+	what string
+}
+
+func (s *Set) addObject(o *manifest.Object) *manifest.Error {
+	if !s.isNew(o.Position(), o.Namespace+"/"+o.String()) {
 		return nil
 	}
-	s.seen[o.Position()] = identity
-
 	if path, isWorkload := o.TemplatePath(); isWorkload {
 		return s.addWorkload(o, path)
 	}

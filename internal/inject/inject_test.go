@@ -68,9 +68,9 @@ func qosClass(pod *corev1.PodSpec) corev1.PodQOSClass {
 
 func TestQoSClassIsUnchanged(t *testing.T) {
 	for resources, want := range map[string]corev1.PodQOSClass{
-		"{}":                           corev1.PodQOSBestEffort,
-		"{limits: {a.com/gpu: 1}}":     corev1.PodQOSBestEffort,
-		"{requests: {cpu: 1}}":         corev1.PodQOSBurstable,
+		"{}":                            corev1.PodQOSBestEffort,
+		"{limits: {a.com/gpu: 1}}":      corev1.PodQOSBestEffort,
+		"{requests: {cpu: 1}}":          corev1.PodQOSBurstable,
 		"{limits: {cpu: 1, memory: 9}}": corev1.PodQOSGuaranteed,
 		"{limits: {cpu: 1, memory: 9}, requests: {cpu: 1, memory: 9}}": corev1.PodQOSGuaranteed,
 		"{limits: {cpu: 2, memory: 9}, requests: {cpu: 1, memory: 9}}": corev1.PodQOSBurstable,

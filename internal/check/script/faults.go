@@ -16,26 +16,25 @@ func Malformed(command []string) (how, meant string) {
 	}
 	if i := scriptIndex(command); i > 0 {
 		// Words after the script are its $0, $1 and so on, which one word can't use.
-		if word := command[i]; i+1 < len(command) && !strings.ContainsAny(word, " \t\n$;") {
+		if word := command[i]; i+1 < len(command) && !strings.ContainsAny(word, " \t\n$;") && needsArguments(word) {
 			return "gives the shell only its first word to run", strings.Join(command[i:], " ")
 		}
 		return "", ""
 	}
-	if first, _, several := strings.Cut(strings.TrimSpace(command[0]), " "); several {
-		if kind := classify(strings.Fields(command[0])).Kind; kind != Unknown || IsShell(first) {
-			return "has a whole command line where the program's name belongs", strings.Join(command, " ")
-		}
+	if words := strings.Fields(command[0]); len(words) > 1 && (needsArguments(words[0]) || IsShell(words[0])) {
+		return "has a whole command line where the program's name belongs", strings.Join(command, " ")
 	}
-	hasOperator := func(arg string) bool { return arg == "&&" || arg == "||" || strings.HasSuffix(arg, ";") }
-	if classify(command[:1]).Kind != Quick && isKnown(command[0]) && slices.ContainsFunc(command[1:], hasOperator) {
+	isOperator := func(arg string) bool { return arg == "&&" || arg == "||" || strings.HasSuffix(arg, ";") }
+	if path.Base(command[0]) == "sleep" && slices.ContainsFunc(command[1:], isOperator) {
 		return "uses the shell's syntax with no shell", strings.Join(command, " ")
 	}
 	return "", ""
 }
 
-func isKnown(program string) bool {
-	_, stops := stoppers[path.Base(program)]
-	return stops || path.Base(program) == "sleep"
+// needsArguments is true for the programs known to be of no use in a hook without them.
+func needsArguments(program string) bool {
+	name := path.Base(program)
+	return stoppers[name].words != nil || slices.Contains([]string{"sleep", "kill", "pkill", "killall", "curl", "wget"}, name)
 }
 
 // SwallowsSignal reports whether a container's command is likely to leave a shell as

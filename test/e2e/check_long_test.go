@@ -1,0 +1,103 @@
+//go:build long
+
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/drainstop/drainstop/test/rig"
+	"github.com/drainstop/drainstop/test/tally"
+)
+
+// The remedy here is plain Kubernetes: the hooks that check prints, pasted until it is content.
+func TestCheckFixesLoseNothing(t *testing.T) {
+	t.Parallel()
+	rig.Compare(t, func(t *testing.T, remedy bool) tally.Result {
+		ns := rig.New(t)
+		c := rig.PreStop(ns.Nginx(""), "nginx", "-s", "quit")
+		for pasted := 0; remedy; pasted++ {
+			container, err := json.Marshal(c)
+			rig.Check(t, err)
+			findings := checkFindings(t, fmt.Appendf(nil, `{"kind": "Service", "spec": {"selector": {"app": "web"}}}
+				{"kind": "Pod", "metadata": {"labels": {"app": "web"}}, "spec": {"containers": [%s]}}`, container))
+			if len(findings) == 0 {
+				break
+			} else if pasted == 2 {
+				t.Fatalf("two fixes left %v", findings)
+			}
+			t.Log(findings[0].Fix.YAML)
+			rig.Check(t, yaml.Unmarshal([]byte(findings[0].Fix.YAML), &c))
+		}
+		web := ns.Deploy(rig.App{Name: "web", Replicas: 2, StatefulSet: true, Containers: []corev1.Container{c}})
+		load := ns.Load(web.URL("/?seconds=3"))
+		time.Sleep(time.Second)
+		web.Restart()
+		return load.Stop()
+	})
+}
+
+// Each hook that check calls an error would print "done" if it worked, as the sound one does.
+func TestCheckErrorsAreCertain(t *testing.T) {
+	t.Parallel()
+	const done = "echo done >/proc/1/fd/1"
+	for name, c := range map[string]struct {
+		grace int64
+		hook  []string
+		rule  string
+	}{
+		"sound":    {10, []string{"sh", "-c", "sleep 5; " + done}, ""},
+		"no-grace": {0, []string{"sh", "-c", "sleep 5; " + done}, "hook-without-grace"},
+		"too-long": {3, []string{"sh", "-c", "sleep 9; " + done}, "hook-outlasts-grace"},
+		"one-word": {10, []string{"sleep 5; " + done}, "hook-malformed"},
+		"no-shell": {10, []string{"sleep", "5", "&&", "sh", "-c", done}, "hook-malformed"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			ns := rig.New(t)
+			web := ns.Deploy(rig.App{
+				Name: "web", Replicas: 1, Containers: []corev1.Container{rig.PreStop(ns.Nginx(""), c.hook...)},
+				EditPod: func(pod *corev1.PodTemplateSpec) { pod.Spec.TerminationGracePeriodSeconds = &c.grace },
+			})
+			rule := ""
+			for _, f := range checkFindings(t, nil, "--cluster", "-n", ns.Name, "--ignore", "single-replica") {
+				rule += f.Rule
+			}
+			web.Scale(0)
+			time.Sleep(7 * time.Second) // a container can outlive a pod that had no grace
+			if finished := len(web.Ended()[0].Find("done")) > 0; rule != c.rule || finished != (rule == "") {
+				t.Errorf("check found %q, want %q; the hook finished: %t", rule, c.rule, finished)
+			}
+		})
+	}
+}
+
+func TestCheckAgreesWithTheEvictionAPI(t *testing.T) {
+	t.Parallel()
+	ns := rig.New(t)
+	web := ns.Deploy(rig.App{Name: "web", Replicas: 2, Containers: []corev1.Container{ns.Server()}})
+	for _, step := range []struct {
+		budget, minimum string
+		blocked         bool
+	}{{"a", "51%", true}, {"a", "50%", false}, {"b", "50%", true}} {
+		ns.Apply(fmt.Sprintf("apiVersion: policy/v1\nkind: PodDisruptionBudget\nmetadata: {name: %s}\nspec: {minAvailable: %s, selector: {matchLabels: {app: web}}}", step.budget, step.minimum))
+		rig.Await(t, "the budget's status", func() bool {
+			var b policyv1.PodDisruptionBudget
+			return ns.Find(step.budget, &b) && b.Status.ObservedGeneration == b.Generation && b.Status.CurrentHealthy == 2
+		})
+		eviction := &policyv1.Eviction{DeleteOptions: &metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}}
+		refusal := ns.Client.SubResource("eviction").Create(t.Context(), web.Pods()[0].DeepCopy(), eviction)
+		found := strings.Contains(fmt.Sprint(checkFindings(t, nil, "--cluster", "-n", ns.Name)), "budget-blocks-eviction")
+		if found != step.blocked || (refusal != nil) != step.blocked {
+			t.Errorf("%+v: check found it: %t; the eviction gave %v", step, found, refusal)
+		}
+	}
+}
