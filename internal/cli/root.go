@@ -45,6 +45,7 @@ func Run(ctx context.Context, streams genericiooptions.IOStreams, args []string)
 		routerCommand(),
 		routerManagerCommand(),
 		proveCommand(), proveLoadCommand(),
+		doctorCommand(), doctorServerCommand(), doctorProbeCommand(),
 		versionCommand(),
 	)
 

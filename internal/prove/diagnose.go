@@ -21,6 +21,9 @@ const (
 	mostDoubt Seconds = 1.5
 	// closeCall is the difference in doubt that decides nothing.
 	closeCall Seconds = 0.15
+	// delayedDoubt is for a request that failed well after its cause, as it does behind a
+	// proxy that retries, or when the pod's address has vanished.
+	delayedDoubt Seconds = 0.7
 	// longestLag is how long after an exit a route may still be sending to the pod.
 	longestLag Seconds = 120
 	// burstWidth is the time within which one cut takes all its connections.
@@ -162,6 +165,8 @@ func (p Pod) suspects(l load.Loss, form shape) []suspect {
 			add(LateTraffic, max(0, l.Start-exit.to)/longestLag)
 		case form == crossed && l.Start <= exit.to+exitSlack && (atExit != KilledAtGrace || l.End < exit.from-watchSlack):
 			add(IdleClose, 0)
+		case l.Start > exit.to && l.Stage != load.Open:
+			add(LateTraffic, delayedDoubt)
 		default:
 			add(atExit, end.distance(span{exit.from - watchSlack, exit.to}))
 			if c.Hooked && c.Signal != nil {
@@ -170,11 +175,10 @@ func (p Pod) suspects(l load.Loss, form shape) []suspect {
 			if l.End < exit.from-exitSlack {
 				add(CutByNetwork, p.networkDoubt(l)+closeCall/2)
 			}
-			// A proxy, or a peer that vanished, makes a request fail well after its cause.
-			if sinceExit >= 0 {
-				add(LateTraffic, 0.65)
+			if sinceExit >= 0 && l.Stage != load.Open {
+				add(LateTraffic, delayedDoubt)
 			} else if whole.distance(exit) == 0 {
-				add(atExit, 0.7)
+				add(atExit, delayedDoubt)
 			}
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/drainstop/drainstop/internal/link"
 	"github.com/drainstop/drainstop/internal/load"
 	"github.com/drainstop/drainstop/internal/scratch"
+	"github.com/drainstop/drainstop/internal/screen"
 )
 
 // Progress hears of a run as it goes, from several goroutines.
@@ -147,7 +148,7 @@ func (p *Plan) explainUnreachable(loss load.Loss) error {
 	case loss.Class == load.Rejected:
 		fix = "check the scheme, and --cacert, --server-name or --insecure"
 	}
-	return fmt.Errorf("%s cannot be reached from %s (%s: %s), so nothing was disrupted; %s", what, from, loss.Class, Printable(loss.Message), fix)
+	return fmt.Errorf("%s cannot be reached from %s (%s: %s), so nothing was disrupted; %s", what, from, loss.Class, screen.Printable(loss.Message), fix)
 }
 
 // awaitCalm waits until the workload is whole again and nothing has been lost for a while.

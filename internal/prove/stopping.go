@@ -10,13 +10,13 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/drainstop/drainstop/internal/link"
+	"github.com/drainstop/drainstop/internal/screen"
 	"github.com/drainstop/drainstop/internal/wire"
 )
 
@@ -176,21 +176,11 @@ func (w *watcher) addVerdicts(ctx context.Context) {
 		deleted, isDeleted := l.First(Deleted)
 		add := func(kind EventKind, after wire.Duration, detail string) {
 			if _, logged := l.First(kind); isDeleted && !logged {
-				l.Events = append(l.Events, Event{deleted + link.Of(after.Std()), kind, Printable(detail)})
+				l.Events = append(l.Events, Event{deleted + link.Of(after.Std()), kind, screen.Printable(detail)})
 			}
 		}
 		add(Detach, 0, "")
 		add(Finish, report.Detach, "")
 		add(Release, report.Detach+report.Finish, report.Summary())
 	}
-}
-
-// Printable keeps text from a server or a log from steering the terminal.
-func Printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return ' '
-	}, text)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/drainstop/drainstop/internal/link"
 	"github.com/drainstop/drainstop/internal/load"
 	"github.com/drainstop/drainstop/internal/scratch"
+	"github.com/drainstop/drainstop/internal/screen"
 )
 
 type generatorEnd = link.End[load.Order, load.Tick]
@@ -112,7 +113,7 @@ func (c *collector) shifted(by Seconds) []load.Tick {
 		for j := range t.Losses {
 			t.Losses[j].Start += by
 			t.Losses[j].End += by
-			t.Losses[j].Message = Printable(t.Losses[j].Message)
+			t.Losses[j].Message = screen.Printable(t.Losses[j].Message)
 		}
 		for j := range t.Changes {
 			t.Changes[j].At += by

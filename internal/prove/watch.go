@@ -18,6 +18,7 @@ import (
 	"github.com/drainstop/drainstop/internal/inject"
 	"github.com/drainstop/drainstop/internal/link"
 	"github.com/drainstop/drainstop/internal/scratch"
+	"github.com/drainstop/drainstop/internal/screen"
 )
 
 // watcher turns the workload's pods and endpoints into events. An event's time is when
@@ -99,7 +100,7 @@ func (w *watcher) note(l *lane, at Seconds, kind EventKind, detail string) {
 	if w.zero.IsZero() {
 		return
 	}
-	event := Event{at, kind, Printable(detail)}
+	event := Event{at, kind, screen.Printable(detail)}
 	l.Events = append(l.Events, event)
 	w.progress.Event(l.Label(), event)
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"unicode"
 
 	"github.com/charmbracelet/lipgloss"
 	"golang.org/x/term"
@@ -56,4 +57,14 @@ func (s Screen) Wrap(prefix, text string) string {
 		used += len(word)
 	}
 	return b.String()
+}
+
+// Printable keeps text from a server or a log from steering the terminal.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, text)
 }

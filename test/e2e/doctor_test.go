@@ -1,0 +1,105 @@
+package e2e
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"net"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/drainstop/drainstop/internal/doctor"
+	"github.com/drainstop/drainstop/test/rig"
+)
+
+func startDoctor(t *testing.T, flags ...string) (*rig.Running, *rig.Namespace) {
+	run := rig.StartDrainstop(t, append([]string{"doctor", "--image", rig.DrainstopImage(t), "-o", "json", "--observe=2s", "--timeout=2m"}, flags...)...)
+	const announcement = "starting test servers in namespace "
+	name := strings.Fields(run.AwaitProgress(announcement))[0]
+	return run, rig.Adopt(t, name)
+}
+
+func doctored(t *testing.T, run *rig.Running, scratch *rig.Namespace, wantCode int) *doctor.Result {
+	t.Helper()
+	outcome := run.Outcome()
+	result := rig.Decode[*doctor.Result](t, outcome)
+	var text strings.Builder
+	rig.Check(t, doctor.Text(&text, result))
+	if t.Logf("\n%s", &text); outcome.Code != wantCode {
+		t.Errorf("exit code %d, want %d\n%s", outcome.Code, wantCode, outcome.Stderr)
+	}
+	wantNamespaceGoing(scratch)
+	return result
+}
+
+func wantNamespaceGoing(ns *rig.Namespace) {
+	ns.T.Helper()
+	var left corev1.Namespace
+	if ns.Find(ns.Name, &left) && left.DeletionTimestamp == nil {
+		ns.T.Errorf("doctor left namespace %s", ns.Name)
+	}
+}
+
+// doctorBehind plays the cloud provider: it answers doctor's LoadBalancer Service with a
+// test balancer that has the given faults.
+func doctorBehind(t *testing.T, wantCode int, faults ...string) *doctor.Result {
+	rig.NeedLab(t) // only there can this machine reach a pod's address
+	run, ns := startDoctor(t, "--type=LoadBalancer", "--paths-only")
+	var service corev1.Service
+	rig.Await(t, "doctor's LoadBalancer", func() bool { return ns.Find("loadbalancer", &service) })
+	ip, _, _ := net.SplitHostPort(ns.Balancer(service.Name, faults...))
+	// In Proxy mode kube-proxy leaves the address alone.
+	status := fmt.Sprintf(`{"status":{"loadBalancer":{"ingress":[{"ip":%q,"ipMode":"Proxy"}]}}}`, ip)
+	rig.Check(t, ns.Client.Status().Patch(t.Context(), &service, client.RawPatch(types.MergePatchType, []byte(status))))
+	return doctored(t, run, ns, wantCode)
+}
+
+func wantCuts(t *testing.T, r *doctor.Result, kind doctor.PathKind, want ...doctor.State) doctor.Path {
+	t.Helper()
+	path := r.Paths[slices.IndexFunc(r.Paths, func(p doctor.Path) bool { return p.Kind == kind })]
+	cut := slices.DeleteFunc(slices.Sorted(maps.Keys(path.Open)), func(s doctor.State) bool { return !path.Open[s].Cut })
+	if slices.Sort(want); len(path.Open) != 4 || !slices.Equal(cut, want) {
+		t.Errorf("%s: want four states measured and cuts in %v, got %+v", kind, want, path)
+	}
+	return path
+}
+
+func wantSetting(t *testing.T, r *doctor.Result, text string) {
+	t.Helper()
+	if !slices.ContainsFunc(r.Settings, func(s doctor.Setting) bool { return s.Path == doctor.LoadBalancer && strings.Contains(s.Do, text) }) {
+		t.Errorf("want the setting %q, got %+v", text, r.Settings)
+	}
+}
+
+func TestDoctorFindsCutsAndLag(t *testing.T) {
+	t.Parallel()
+	r := doctorBehind(t, 1, "-reset=leave", "-lag=8s")
+	for _, kind := range []doctor.PathKind{doctor.ClusterIP, doctor.NodePort, doctor.Headless} {
+		wantCuts(t, r, kind)
+	}
+	path := wantCuts(t, r, doctor.LoadBalancer, doctor.Unready, doctor.Terminating, doctor.TerminatingUnready, doctor.Removed)
+	if math.Abs(float64(path.Lag-8)) > 1 {
+		t.Errorf("want a lag within 1s of 8s, got %s", path.Lag)
+	}
+	wantSetting(t, r, "drainstop.dev/hold=ready")
+}
+
+func TestDoctorChecksTheInstallation(t *testing.T) {
+	t.Parallel()
+	rig.Controller(t)
+	run, ns := startDoctor(t)
+	var passed []string
+	for _, check := range doctored(t, run, ns, 0).Checks {
+		if check.Passed {
+			passed = append(passed, check.Name)
+		}
+	}
+	if want := []string{"controller", "injection", "image", "drain", "hold"}; !slices.Equal(passed, want) {
+		t.Errorf("want %v to pass, got %v", want, passed)
+	}
+}

@@ -1,0 +1,82 @@
+//go:build long
+
+package e2e
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/drainstop/drainstop/internal/policy"
+	"github.com/drainstop/drainstop/internal/prove"
+	"github.com/drainstop/drainstop/test/rig"
+)
+
+func TestProveKilledAtGrace(t *testing.T) {
+	proveCause(t, prove.KilledAtGrace, func(ns *rig.Namespace, remedy bool, wantCode int) *prove.Result {
+		app := proveApp(ns.Server("-graceful", "-linger=2s"), remedy)
+		app.EditPod = func(pod *corev1.PodTemplateSpec) { pod.Spec.TerminationGracePeriodSeconds = new(int64(3)) }
+		ns.Deploy(app)
+		return proved(ns.T, startProve(ns, "deployment", "--action=delete", "--path=/?wait=6s", "--connections=new"), wantCode)
+	})
+}
+
+func TestProveIdleClose(t *testing.T) {
+	proveCause(t, prove.IdleClose, func(ns *rig.Namespace, remedy bool, wantCode int) *prove.Result {
+		ns.Deploy(proveApp(ledgerContainer(ns, "-racy"), remedy, policy.NotifyKey, "http://127.0.0.1:8080/closing", policy.WaitForKey, "connections"))
+		return proved(ns.T, startProve(ns, "deployment", "--action=delete", "--connections=pooled", "--pool=32"), wantCode)
+	})
+}
+
+func TestProveNoReadyPod(t *testing.T) {
+	proveCause(t, prove.NoReadyPod, func(ns *rig.Namespace, remedy bool, wantCode int) *prove.Result {
+		server := ns.Server("-graceful")
+		server.ReadinessProbe.InitialDelaySeconds = 3
+		ns.Deploy(rig.App{Name: "web", Replicas: 1, Containers: []corev1.Container{server}, EditPod: func(pod *corev1.PodTemplateSpec) {
+			if remedy {
+				rig.Controller(ns.T)
+				pod.Labels[policy.EnabledLabel] = "true"
+			}
+		}})
+		return proved(ns.T, startProve(ns, "deployment", "--action=evict", "--connections=new"), wantCode)
+	})
+}
+
+func TestProveNameWithdrawn(t *testing.T) {
+	proveCause(t, prove.NameWithdrawn, func(ns *rig.Namespace, remedy bool, wantCode int) *prove.Result {
+		ns.Deploy(rig.App{Name: "web", Replicas: 2, StatefulSet: true, Containers: []corev1.Container{ns.Server("-linger=6s")}, EditService: func(s *corev1.Service) {
+			if s.Spec.ClusterIP = corev1.ClusterIPNone; remedy {
+				rig.Controller(ns.T)
+				s.Labels = rig.Pairs(policy.HoldLabel, string(policy.HoldReady))
+			}
+		}})
+		return proved(ns.T, startProve(ns, "statefulset", "--action=delete", "--pod=web-1", "--rate=0", "--dns=web-1.web"), wantCode)
+	})
+}
+
+// The design's first case, with every default: a whole rollout, through the Service.
+func TestProveNginxRollout(t *testing.T) {
+	proveCause(t, prove.CutAtStop, func(ns *rig.Namespace, remedy bool, wantCode int) *prove.Result {
+		app := proveApp(ns.Nginx(""), remedy)
+		app.Replicas, app.StatefulSet = 3, true
+		ns.Deploy(app)
+		r := proved(ns.T, startProve(ns, "statefulset", "--path=/?seconds=3"), wantCode)
+		if len(r.Pods) != 6 {
+			ns.T.Errorf("want three old pods and three new ones, got %+v", r.Pods)
+		}
+		return r
+	})
+}
+
+// HTTP/2 over TLS, with a body.
+func TestProveHTTP2(t *testing.T) {
+	proveCause(t, prove.CutAtStop, func(ns *rig.Namespace, remedy bool, wantCode int) *prove.Result {
+		flags := []string{"-tls"}
+		if remedy {
+			flags = append(flags, "-graceful")
+		}
+		ns.Deploy(proveApp(ns.Server(flags...), remedy, policy.TimeoutKey, "15s"))
+		return proved(ns.T, startProve(ns, "deployment", "--action=delete", "--protocol=h2", "-k", "--path=/?wait=2s", "--rate=20", "--connections=new",
+			"-d", "payload", "--expect=done"), wantCode)
+	})
+}

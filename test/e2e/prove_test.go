@@ -1,0 +1,171 @@
+package e2e
+
+import (
+	"bytes"
+	"io"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/drainstop/drainstop/internal/policy"
+	"github.com/drainstop/drainstop/internal/prove"
+	"github.com/drainstop/drainstop/internal/prove/report"
+	"github.com/drainstop/drainstop/test/rig"
+)
+
+// proveNamespace enforces the restricted profile on the load pod.
+func proveNamespace(t *testing.T) *rig.Namespace {
+	return rig.New(t, "pod-security.kubernetes.io/enforce", "restricted")
+}
+
+// startProve disrupts the workload "web". Later flags override the short waits set here.
+func startProve(ns *rig.Namespace, kind string, flags ...string) *rig.Running {
+	ns.T.Helper()
+	return rig.StartDrainstop(ns.T, append([]string{
+		"prove", kind + "/web", "-n", ns.Name, "--image", rig.DrainstopImage(ns.T), "--yes", "-o", "json", "--baseline=1s", "--after=1s",
+	}, flags...)...)
+}
+
+func proved(t testing.TB, run *rig.Running, wantCode int) *prove.Result {
+	t.Helper()
+	outcome := run.Outcome()
+	result := rig.Decode[*prove.Result](t, outcome)
+	var text strings.Builder
+	rig.Check(t, report.Text(&text, result))
+	t.Logf("\n%s", &text)
+	if outcome.Code != wantCode {
+		t.Fatalf("exit code %d, want %d\n%s%+v", outcome.Code, wantCode, outcome.Stderr, result.Losses)
+	}
+	return result
+}
+
+// proveCause runs a scenario as it is, where prove must blame the cause for most of the loss,
+// and with drainstop's remedy, where it must find none.
+func proveCause(t *testing.T, cause prove.Cause, scenario func(ns *rig.Namespace, remedy bool, wantCode int) *prove.Result) {
+	t.Parallel()
+	t.Run("staged", func(t *testing.T) {
+		t.Parallel()
+		r := scenario(proveNamespace(t), false, 1)
+		if first := r.Findings[0]; first.Cause != cause || first.Lost*2 <= r.Lost {
+			t.Errorf("want most of the loss blamed on %s:\n%+v\n%+v", cause, r.Losses, r.Pods)
+		}
+	})
+	t.Run("remedy", func(t *testing.T) {
+		t.Parallel()
+		scenario(proveNamespace(t), true, 0)
+	})
+}
+
+// proveApp has two replicas. Its agent, if it gets one, works without the controller.
+func proveApp(c corev1.Container, agent bool, annotations ...string) rig.App {
+	return rig.App{
+		Name: "web", Replicas: 2, Containers: []corev1.Container{c}, Inject: agent,
+		Annotations: rig.Pairs(append([]string{policy.MinWaitKey, "4s"}, annotations...)...),
+	}
+}
+
+func ledgerContainer(ns *rig.Namespace, flags ...string) corev1.Container {
+	return rig.Serving(rig.Container("app", rig.ServerImage(ns.T), append([]string{"ledger"}, flags...)...))
+}
+
+// awaitRoutedTo waits until node1, through which the lab's tests reach a ClusterIP, has a rule
+// for every pod.
+func awaitRoutedTo(t testing.TB, w *rig.Workload) {
+	rig.Await(t, "kube-proxy to route to every pod", func() bool {
+		rules := rig.Lab(t, "on", "node1", "sh", "-c", "iptables-save -t nat; nft list table ip kube-proxy; true")
+		return !slices.ContainsFunc(w.Pods(), func(pod *corev1.Pod) bool { return !strings.Contains(rules, pod.Status.PodIP+":") })
+	})
+}
+
+// The servers' own logs are the independent count.
+func TestProveLateTraffic(t *testing.T) {
+	proveCause(t, prove.LateTraffic, func(ns *rig.Namespace, remedy bool, wantCode int) *prove.Result {
+		ns.Deploy(proveApp(ledgerContainer(ns), remedy))
+		url := "http://" + ns.Balancer("web", "-lag=2s")
+		r := proved(ns.T, startProve(ns, "deployment", "--action=delete", "--url", url, "--from-cluster", "--connections=new"), wantCode)
+		answered := func() (count int) {
+			for _, life := range ns.Lives("web") {
+				count += len(life.Find("answered"))
+			}
+			return count
+		}
+		for start := time.Now(); answered() < r.Sent-r.Lost && time.Since(start) < 10*time.Second; {
+			time.Sleep(100 * time.Millisecond)
+		}
+		if ns.T.Logf("the servers logged %d answers", answered()); answered() != r.Sent-r.Lost {
+			ns.T.Errorf("prove says that %d were answered", r.Sent-r.Lost)
+		}
+		return r
+	})
+}
+
+// A relay that reads every exchange is the independent count.
+func TestProveCutAtStop(t *testing.T) {
+	proveCause(t, prove.CutAtStop, func(ns *rig.Namespace, remedy bool, wantCode int) *prove.Result {
+		web := ns.Deploy(proveApp(ns.Nginx(""), remedy))
+		awaitRoutedTo(ns.T, web)
+		address, count := countingRelay(ns.T, web.Address)
+		r := proved(ns.T, startProve(ns, "deployment", "--action=evict", "--url", "http://"+address+"/?seconds=3", "--connections=new"), wantCode)
+		asked, answered := count()
+		if ns.T.Logf("the relay saw %d requests and %d whole answers", asked, answered); asked != r.Sent || asked-answered != r.Lost {
+			ns.T.Errorf("prove says that it lost %d of %d", r.Lost, r.Sent)
+		}
+		if _, drained := r.Pods[0].First(prove.Finish); drained != remedy {
+			ns.T.Errorf("want the agent's phases on the timeline only with the agent, got %v", r.Pods[0].Events)
+		}
+		return r
+	})
+}
+
+func countingRelay(t testing.TB, backend string) (address string, count func() (asked, answered int)) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	rig.Check(t, err)
+	var asked, answered atomic.Int64
+	var open sync.WaitGroup
+	open.Go(func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			open.Go(func() {
+				defer client.Close()
+				request := make([]byte, 4096)
+				n, _ := client.Read(request)
+				if n == 0 {
+					return
+				}
+				asked.Add(1)
+				server, err := net.DialTimeout("tcp", backend, 2*time.Second)
+				if err != nil {
+					return
+				}
+				defer server.Close()
+				_ = server.SetDeadline(time.Now().Add(20 * time.Second))
+				_, _ = server.Write(bytes.Replace(request[:n], []byte("\r\n"), []byte("\r\nConnection: close\r\n"), 1))
+				if answer, _ := io.ReadAll(io.TeeReader(server, client)); bytes.HasSuffix(answer, []byte("\r\n0\r\n\r\n")) {
+					answered.Add(1)
+				}
+			})
+		}
+	})
+	return listener.Addr().String(), func() (int, int) {
+		_ = listener.Close()
+		open.Wait()
+		return int(asked.Load()), int(answered.Load())
+	}
+}
+
+func TestProveCutByNetwork(t *testing.T) {
+	proveCause(t, prove.CutByNetwork, func(ns *rig.Namespace, remedy bool, wantCode int) *prove.Result {
+		server, front := ns.Server("-graceful"), "web"
+		server.Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: 4}}}
+		if ns.Deploy(proveApp(server, remedy)); remedy {
+			front = ns.Router("web", "--replicas=1").Name
+		}
+		url := "http://" + ns.Balancer(front, "-reset=leave") + "/?wait=1s"
+		return proved(ns.T, startProve(ns, "deployment", "--action=scale-down", "--url", url, "--from-cluster"), wantCode)
+	})
+}
