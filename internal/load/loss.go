@@ -96,7 +96,7 @@ func classify(err error, stage Stage) Class {
 	switch {
 	case badCertificate, notTLS, op != nil && op.Op == "remote error":
 		return Rejected
-	case op != nil && op.Op == "dial":
+	case op != nil && op.Op == "dial" && !errors.Is(err, syscall.ECONNRESET):
 		return Refused
 	case stage == Reading:
 		return Truncated

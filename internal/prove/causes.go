@@ -64,8 +64,11 @@ func explain(cause Cause, f facts) (title, evidence, fix string) {
 				fmt.Sprintf("This route lags by more than drainstop waited. Measure it with 'drainstop doctor', and set %s to at least %.0fs.",
 					policy.MinWaitKey, math.Ceil(float64(f.lastSent))+2))
 	case CutAtStop:
-		return "Requests were cut at the stop signal",
-			fmt.Sprintf("Requests that had run for up to %s ended when the app was stopped, %s.", f.oldest, f.afterDeletion()),
+		evidence = fmt.Sprintf("Requests that had run for up to %s ended when the app was stopped, %s.", f.oldest, f.afterDeletion())
+		if !f.hooked && f.latest < exitSlack {
+			evidence += " With no preStop hook, a network that cuts at the deletion looks the same; 'drainstop doctor' tells."
+		}
+		return "Requests were cut at the stop signal", evidence,
 			f.choose(enable+": the stop signal then waits for requests in flight.",
 				fmt.Sprintf("If the drain's verdict is deadline, raise %s. If it is clean, the work looked idle: set %s to connections, or give the app an %s.",
 					policy.TimeoutKey, policy.WaitForKey, policy.AllClearKey))

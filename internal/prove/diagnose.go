@@ -18,7 +18,7 @@ const (
 	// exitSlack covers a process closing its sockets before the runtime records its exit.
 	exitSlack Seconds = 1
 	// mostDoubt rules a suspect out.
-	mostDoubt Seconds = 1.5
+	mostDoubt Seconds = 2
 	// closeCall is the difference in doubt that decides nothing.
 	closeCall Seconds = 0.15
 	// delayedDoubt is for a request that failed well after its cause, as it does behind a
@@ -169,10 +169,13 @@ func (p Pod) suspects(l load.Loss, form shape) []suspect {
 			add(LateTraffic, delayedDoubt)
 		default:
 			add(atExit, end.distance(span{exit.from - watchSlack, exit.to}))
-			if c.Hooked && c.Signal != nil {
+			// With no hook, the signal and the endpoint's change come together, and only
+			// the app's living on tells them apart.
+			livedOn := l.End < exit.from-mostDoubt
+			if c.Signal != nil && (c.Hooked || !livedOn) {
 				add(CutAtStop, end.distance(span{*c.Signal - watchSlack, *c.Signal + exitSlack}))
 			}
-			if l.End < exit.from-exitSlack {
+			if livedOn {
 				add(CutByNetwork, p.networkDoubt(l)+closeCall/2)
 			}
 			if sinceExit >= 0 && l.Stage != load.Open {

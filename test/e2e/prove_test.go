@@ -160,12 +160,13 @@ func countingRelay(t testing.TB, backend string) (address string, count func() (
 
 func TestProveCutByNetwork(t *testing.T) {
 	proveCause(t, prove.CutByNetwork, func(ns *rig.Namespace, remedy bool, wantCode int) *prove.Result {
-		server, front := ns.Server("-graceful"), "web"
+		server := ns.Server("-graceful")
 		server.Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: 4}}}
-		if ns.Deploy(proveApp(server, remedy)); remedy {
-			front = ns.Router("web", "--replicas=1").Name
+		front := ns.Deploy(proveApp(server, remedy))
+		if remedy {
+			front = ns.Router("web", "--replicas=1")
 		}
-		url := "http://" + ns.Balancer(front, "-reset=leave") + "/?wait=1s"
+		url := "http://" + balancerFor(ns, front, "-reset=leave") + "/?wait=1s"
 		return proved(ns.T, startProve(ns, "deployment", "--action=scale-down", "--url", url, "--from-cluster"), wantCode)
 	})
 }
