@@ -18,6 +18,10 @@ replicas: 2
 # a NodePort Service for each replica. Without it, drains wait for floors.clusterIP.
 canary: true
 
+# Apply the drainstop.dev/hold label of Services. This needs the right to update Endpoints
+# and EndpointSlices in every namespace, which false takes away.
+holds: true
+
 # How long after the delete a route with no witness counts as settled.
 floors:
   # ClusterIP and NodePort Services, where the canary is off or can't be trusted.

@@ -38,6 +38,7 @@ func controllerCommand() *cobra.Command {
 				return fmt.Errorf("finding the cluster: %w", err)
 			}
 			config.QPS, config.UserAgent = -1, "drainstop/"+version.Version
+			config.WarningHandler = rest.NoWarnings{} // every use of Endpoints draws one
 
 			level := slog.LevelInfo
 			if debug {
@@ -53,6 +54,7 @@ func controllerCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&opts.AgentImage, "agent-image", version.Image, "image that injected pods copy the agent from")
 	flags.StringArrayVar(&opts.AgentPullSecrets, "agent-pull-secret", nil, "pull Secret to add to injected pods; can be repeated")
+	flags.BoolVar(&opts.Holds, "holds", true, "apply the holds of labelled Services")
 	flags.BoolVar(&opts.Canary, "canary", true, "confirm that each node has stopped routing to a pod")
 	flags.DurationVar(&opts.Floors.ClusterIP, "floor-cluster-ip", 5*time.Second, "wait for a ClusterIP or NodePort without the canary")
 	flags.DurationVar(&opts.Floors.Headless, "floor-headless", 0, "wait for a headless Service; 0 means its record's TTL")

@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/drainstop/drainstop/internal/certs"
+	"github.com/drainstop/drainstop/internal/hold"
 	"github.com/drainstop/drainstop/internal/install"
 	"github.com/drainstop/drainstop/internal/version"
 )
@@ -50,6 +51,11 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 	}
 	if err := setupDrains(mgr, opts, certificates); err != nil {
 		return fmt.Errorf("setting up drains: %w", err)
+	}
+	if opts.Holds {
+		if err := hold.Setup(ctx, mgr, hold.Options{Namespace: opts.Namespace, Webhooks: install.Name}); err != nil {
+			return fmt.Errorf("setting up holds: %w", err)
+		}
 	}
 	if err := setupProbes(ctx, mgr, certificates); err != nil {
 		return fmt.Errorf("setting up probes: %w", err)

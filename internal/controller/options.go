@@ -31,6 +31,7 @@ type Options struct {
 
 	AgentImage       string
 	AgentPullSecrets []string
+	Holds            bool
 	Canary           bool
 	Floors           route.Floors
 	ClusterDomain    string

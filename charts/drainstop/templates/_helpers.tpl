@@ -44,6 +44,10 @@ rules:
     operations: [CREATE]
     resources: [pods]
     scope: Namespaced
+{{ include "drainstop.namespaceSelector" . }}
+{{- end }}
+
+{{- define "drainstop.namespaceSelector" -}}
 namespaceSelector:
   matchExpressions:
     - key: kubernetes.io/metadata.name

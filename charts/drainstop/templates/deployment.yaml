@@ -38,6 +38,7 @@ spec:
             {{- range .Values.agent.pullSecrets }}
             - --agent-pull-secret={{ . }}
             {{- end }}
+            - --holds={{ .Values.holds }}
             - --canary={{ .Values.canary }}
             - --floor-cluster-ip={{ .Values.floors.clusterIP }}
             - --floor-headless={{ .Values.floors.headless }}

@@ -30,6 +30,15 @@ rules:
   - apiGroups: [elbv2.k8s.aws]
     resources: [targetgroupbindings]
     verbs: [get, list, watch]
+  {{- if .Values.holds }}
+  # To begin and end holds when Kubernetes has no reason to write.
+  - apiGroups: [""]
+    resources: [endpoints]
+    verbs: [get, list, watch, update]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [update]
+  {{- end }}
   # To record drains, verdicts and holds.
   - apiGroups: [""]
     resources: [events]

@@ -17,3 +17,27 @@ webhooks:
     objectSelector:
       matchExpressions:
         - {key: drainstop.dev/enabled, operator: In, values: ["true"]}
+  {{- if .Values.holds }}
+  # Labelled Services, and their endpoints, which inherit the label.
+  - name: endpoints.hold.drainstop.dev
+    {{- include "drainstop.webhook" . | nindent 4 }}
+        path: /hold
+    sideEffects: None
+    # All Services share the few workers of the endpoint controllers.
+    timeoutSeconds: 1
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [services, endpoints]
+        scope: Namespaced
+      - apiGroups: [discovery.k8s.io]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [endpointslices]
+        scope: Namespaced
+    {{- include "drainstop.namespaceSelector" . | nindent 4 }}
+    objectSelector:
+      matchExpressions:
+        - {key: drainstop.dev/hold, operator: Exists}
+  {{- end }}

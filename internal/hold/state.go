@@ -1,0 +1,97 @@
+// Package hold keeps a Service's endpoints while their processes live, and no longer.
+//
+// Only the webhook ever applies a hold, to a write that is already under way, so there is no
+// instant without the address. When a hold must change and Kubernetes has no reason to write,
+// the reconciler writes what Kubernetes would, and the webhook does the rest. Without the
+// webhook every write is therefore stock, and nothing can fight the built-in controllers.
+//
+// That a pod was ready is remembered by the object being replaced, and nowhere else.
+package hold
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/drainstop/drainstop/internal/policy"
+)
+
+// state is all that decides one Service's holds. Its methods do no I/O of their own.
+type state struct {
+	hold    policy.Hold
+	service *corev1.Service
+	// slices are all of the Service's, as last seen.
+	slices []discoveryv1.EndpointSlice
+	// pod returns the pod that has a name now, or nil.
+	pod func(name string) *corev1.Pod
+	// lost names the nodes to withdraw from. It is empty when too many look lost.
+	lost sets.Set[string]
+	now  time.Time
+}
+
+// publishesAll reports whether Kubernetes calls every endpoint of the Service ready.
+func (s *state) publishesAll() bool { return s.service.Spec.PublishNotReadyAddresses }
+
+// target returns the very pod that ref names, and not its successor in a StatefulSet.
+func (s *state) target(ref *corev1.ObjectReference) *corev1.Pod {
+	if isPod(ref) {
+		if pod := s.pod(ref.Name); pod != nil && pod.UID == ref.UID {
+			return pod
+		}
+	}
+	return nil
+}
+
+func (s *state) onLostNode(name *string) bool { return name != nil && s.lost.Has(*name) }
+
+func (s *state) selects(pod *corev1.Pod) bool {
+	return labels.ValidatedSetSelector(s.service.Spec.Selector).Matches(labels.Set(pod.Labels))
+}
+
+// over reports whether a pod's containers have exited or its grace period has run out.
+func (s *state) over(pod *corev1.Pod) bool {
+	if pod.DeletionTimestamp != nil && !s.now.Before(pod.DeletionTimestamp.Time) {
+		return true
+	}
+	running := func(c corev1.ContainerStatus) bool { return c.State.Running != nil }
+	// A cache that hasn't seen the delete may not have seen the containers start either.
+	return pod.DeletionTimestamp != nil &&
+		!slices.ContainsFunc(pod.Status.ContainerStatuses, running) && !slices.ContainsFunc(pod.Status.InitContainerStatuses, running)
+}
+
+func isPod(ref *corev1.ObjectReference) bool { return ref != nil && ref.Kind == "Pod" }
+
+func isReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+// lostSince returns when a node's Ready condition became Unknown, if that is what it is.
+func lostSince(node *corev1.Node) (time.Time, bool) {
+	for _, c := range node.Status.Conditions {
+		if c.Type == corev1.NodeReady && c.Status == corev1.ConditionUnknown {
+			return c.LastTransitionTime.Time, true
+		}
+	}
+	return time.Time{}, false
+}
+
+// lostNodes names the lost nodes. When more than half look lost, the likelier fault is the
+// control plane's, and it names none.
+func lostNodes(nodes []corev1.Node) sets.Set[string] {
+	lost := sets.New[string]()
+	for i := range nodes {
+		if _, is := lostSince(&nodes[i]); is {
+			lost.Insert(nodes[i].Name)
+		}
+	}
+	if 2*len(lost) > len(nodes) {
+		clear(lost)
+	}
+	return lost
+}
