@@ -38,6 +38,7 @@ func serve(args []string) {
 	graceful := flags.Bool("graceful", false, "on SIGTERM, stop listening and finish requests")
 	unready := flags.Bool("unready-on-term", false, "on SIGTERM, fail /healthz")
 	linger := flags.Duration("linger", 0, "on SIGTERM, go on serving for this long first")
+	settle := flags.Duration("settle", 0, "with -graceful, how long accepted connections get to send their request, which Shutdown would drop")
 	_ = flags.Parse(args)
 
 	var failing, hung atomic.Bool
@@ -77,6 +78,10 @@ func serve(args []string) {
 	failing.Store(*unready)
 	time.Sleep(*linger)
 	if *graceful {
+		if *settle > 0 {
+			_ = listener.Close()
+			time.Sleep(*settle)
+		}
 		_ = server.Shutdown(context.Background())
 	}
 }

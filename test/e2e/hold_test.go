@@ -1,0 +1,190 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/drainstop/drainstop/internal/hold"
+	"github.com/drainstop/drainstop/internal/policy"
+	"github.com/drainstop/drainstop/test/rig"
+)
+
+func TestHoldHasNoGap(t *testing.T) {
+	t.Parallel()
+	watchTerminations(t, 1, 4)
+}
+
+// watchTerminations deletes rounds of pods, and looks in every version of their endpoints for
+// one that is missing while its process lives. The pods give their port two numbers, which
+// spreads each Service over two slices per family and two subsets.
+func watchTerminations(t *testing.T, rounds, each int) {
+	rig.Controller(t)
+	ns := rig.New(t)
+	const linger = 4 * time.Second
+	ready := heldService(ns, "ready", "web", policy.HoldReady, false)
+	serving := heldService(ns, "serving", "web", policy.HoldServing, false)
+	control := heldService(ns, "control", "web", policy.NoHold, false)
+	var lives []rig.Life
+	for range rounds {
+		var pods []*corev1.Pod
+		for i := range each {
+			c := slowToStop(ns, linger)
+			c.Ports[0].ContainerPort += int32(i % 2)
+			// Names come round again, as a StatefulSet's do.
+			pods = append(pods, namedPod(fmt.Sprint("web-", i), "ready", "web", c))
+			ns.Create(pods[i])
+		}
+		for _, pod := range pods {
+			for _, w := range []*rig.EndpointWatch{ready, serving, control} {
+				w.Await(pod, rig.Published, rig.Published)
+			}
+		}
+		for _, pod := range pods {
+			rig.Check(t, ns.Client.Delete(t.Context(), pod.DeepCopy()))
+			time.Sleep(200 * time.Millisecond)
+		}
+		for _, pod := range pods {
+			lives = append(lives, awaitLife(ns, pod, "to go", func(l rig.Life) bool { return !l.Gone.IsZero() }))
+			ready.Await(pod, rig.Absent, rig.Absent)
+			serving.Await(pod, rig.Absent, rig.Absent)
+		}
+	}
+
+	gaps := func(w *rig.EndpointWatch, source rig.Source, least rig.Standing) (count int) {
+		for _, life := range lives {
+			from, until := w.Span(source, life.Pod, least)
+			signals := life.Find("got SIGTERM")
+			if from.IsZero() || len(signals) == 0 {
+				t.Fatalf("%s never had pod %s, or its log is missing", source, life.Pod.Name)
+			}
+			if !until.IsZero() && until.Before(signals[0].At.Add(linger)) {
+				count++
+			}
+		}
+		return count
+	}
+	for _, source := range []rig.Source{rig.Endpoints, rig.IPv4Slices, rig.IPv6Slices} {
+		held, stock := gaps(ready, source, rig.Published), gaps(control, source, rig.Published)
+		if t.Logf("%s: %d of %d left early under ready, and %d in the control", source, held, len(lives), stock); held != 0 || stock == 0 {
+			t.Fail()
+		}
+		if gaps(serving, source, rig.Published) == 0 {
+			t.Errorf("%s: serving must not keep a pod ready", source)
+		}
+		if source != rig.Endpoints {
+			held, stock := gaps(serving, source, rig.StillServing), gaps(control, source, rig.StillServing)
+			if t.Logf("%s: %d of %d stopped serving early under serving, and %d in the control", source, held, len(lives), stock); held != 0 || stock == 0 {
+				t.Fail()
+			}
+		}
+	}
+}
+
+// steadyHolds has a terminating pod that will go on running, under each hold.
+type steadyHolds struct {
+	pod                       *corev1.Pod
+	ready, serving, withdrawn *rig.EndpointWatch
+}
+
+func startSteadyHolds(ns *rig.Namespace) steadyHolds {
+	h := steadyHolds{
+		pod:       namedPod("web-0", "ready", "web", slowToStop(ns, time.Hour)),
+		ready:     heldService(ns, "ready", "web", policy.HoldReady, false),
+		serving:   heldService(ns, "serving", "web", policy.HoldServing, false),
+		withdrawn: heldService(ns, "withdrawn", "web", policy.HoldWithdrawn, true),
+	}
+	ns.Create(h.pod)
+	for _, w := range []*rig.EndpointWatch{h.ready, h.serving, h.withdrawn} {
+		w.Await(h.pod, rig.Published, rig.Published)
+	}
+	rig.Check(ns.T, ns.Client.Delete(ns.T.Context(), h.pod.DeepCopy(), client.GracePeriodSeconds(600)))
+	awaitLife(ns, h.pod, "to fail its probe", func(l rig.Life) bool { return !rig.IsReady(l.Pod) })
+	h.awaitHeld()
+	return h
+}
+
+func (h steadyHolds) awaitHeld() {
+	h.withdrawn.Await(h.pod, rig.Listed, rig.Listed)
+	h.serving.Await(h.pod, rig.Absent, rig.StillServing)
+	h.ready.Await(h.pod, rig.Published, rig.Published)
+}
+
+func (h steadyHolds) awaitStock() {
+	h.withdrawn.Await(h.pod, rig.Published, rig.Published)
+	h.serving.Await(h.pod, rig.Absent, rig.Listed)
+	h.ready.Await(h.pod, rig.Absent, rig.Listed)
+}
+
+func patchService(ns *rig.Namespace, name, patch string) {
+	ns.T.Helper()
+	ns.Patch(&corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: ns.Name, Name: name}}, patch)
+}
+
+func TestHoldFollowsItsLabel(t *testing.T) {
+	t.Parallel()
+	rig.Controller(t)
+	ns := rig.New(t)
+	starting := namedPod("starting", "ready", "web", neverReady(ns, "-linger=1h"))
+	ns.Create(starting)
+	h := startSteadyHolds(ns)
+	h.withdrawn.Await(starting, rig.Published, rig.Published)
+	rig.Await(t, "an Event for each hold", func() bool {
+		return len(ns.Events(hold.ReasonHeld)) == 2 && len(ns.Events(hold.ReasonWithdrawn)) == 1
+	})
+	if !slices.ContainsFunc(rig.ControllerMetrics(t, `drainstop_holds{effect="kept-ready"}`), func(line string) bool { return !strings.HasSuffix(line, " 0") }) {
+		t.Error("the metrics show no hold")
+	}
+
+	// A pod that never was ready gets no hold.
+	rig.Check(t, ns.Client.Delete(t.Context(), starting.DeepCopy(), client.GracePeriodSeconds(600)))
+	h.ready.Await(starting, rig.Absent, rig.Listed)
+	h.withdrawn.Await(starting, rig.Listed, rig.Listed)
+
+	// A new port makes Kubernetes rebuild the slices.
+	before := h.ready.Versions()
+	patchService(ns, "ready", `{"spec":{"ports":[{"name":"http","port":80,"targetPort":"http"},{"name":"more","port":81}]}}`)
+	rig.Await(t, "the slices to be rebuilt", func() bool { return h.ready.Versions() >= before+2 })
+	for _, source := range []rig.Source{rig.Endpoints, rig.IPv4Slices, rig.IPv6Slices} {
+		if _, until := h.ready.Span(source, h.pod, rig.Published); !until.IsZero() {
+			t.Errorf("%s dropped the held pod", source)
+		}
+	}
+
+	start := time.Now()
+	for _, name := range []string{"ready", "serving", "withdrawn"} {
+		patchService(ns, name, `{"metadata":{"labels":{"`+policy.HoldLabel+`":null}}}`)
+	}
+	h.awaitStock()
+	t.Log("stock again after", time.Since(start))
+
+	// With the label back, the Service doesn't regain an address that it has lost.
+	before = h.ready.Versions()
+	patchService(ns, "ready", `{"metadata":{"labels":{"`+policy.HoldLabel+`":"ready"}}}`)
+	rig.Await(t, "the label to reach the endpoints", func() bool { return h.ready.Versions() >= before+3 })
+	if h.ready.Now(rig.Endpoints, h.pod) != rig.Absent || h.ready.Now(rig.IPv4Slices, h.pod) != rig.Listed {
+		t.Error("the hold brought an address back")
+	}
+}
+
+func TestHoldWarns(t *testing.T) {
+	t.Parallel()
+	rig.Controller(t)
+	ns := rig.New(t)
+	apply := rig.Command("kubectl", "-n", ns.Name, "create", "-f", "-")
+	apply.Stdin = strings.NewReader(`
+apiVersion: v1
+kind: Service
+metadata: {name: web, labels: {drainstop.dev/hold: ready}}
+spec: {selector: {app: web}, ports: [{port: 80}]}`)
+	if out, err := apply.CombinedOutput(); err != nil || !strings.Contains(string(out), "kube-proxy sends new connections") {
+		t.Errorf("want a Service and a warning, got %v: %s", err, out)
+	}
+	rig.Await(t, "the warning's Event", func() bool { return len(ns.Events(hold.ReasonWarning)) == 1 })
+}
