@@ -30,6 +30,7 @@ func load(args []string) {
 	count := flags.Int("count", 5_000_000, "most requests")
 	longest := flags.Duration("for", 15*time.Minute, "longest run")
 	pool := flags.Int("pool", 0, "spread the requests over this many connections in turn")
+	burst := flags.Int("burst", 1, "send this many requests at a time, at the same mean rate")
 	var options clientOptions
 	flags.BoolVar(&options.pooled, "pooled", false, "keep connections for later requests")
 	flags.BoolVar(&options.http2, "http2", false, "use HTTP/2 over TLS")
@@ -51,7 +52,7 @@ func load(args []string) {
 			select {
 			case <-ctx.Done():
 				return
-			case <-time.After(time.Until(start.Add(time.Duration(float64(i) / *rate * float64(time.Second))))):
+			case <-time.After(time.Until(start.Add(time.Duration(float64(i-i%*burst) / *rate * float64(time.Second))))):
 			}
 			running.Go(func() { counter.Add(time.Now(), fetch(clients[i%len(clients)], *url)) })
 		}

@@ -1,0 +1,51 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/drainstop/drainstop/internal/policy"
+	"github.com/drainstop/drainstop/test/rig"
+)
+
+// BenchmarkIdleClose counts the requests that nginx resets by closing idle connections as
+// it quits. One replica takes the whole load, so each rollout is one stop. Both ways wait
+// 3 s and send SIGQUIT; they differ only in who picks the instant.
+func BenchmarkIdleClose(b *testing.B) {
+	for _, shape := range []struct {
+		name  string
+		flags []string
+	}{
+		{"steady", []string{"-pool", "200", "-rate", "2000"}},
+		{"bursts", []string{"-pool", "200", "-rate", "2000", "-burst", "200"}},
+		{"paced", []string{"-pool", "1", "-rate", "50"}},
+	} {
+		for _, w := range []way{byInject, control} {
+			b.Run(shape.name+"/"+string(w), func(b *testing.B) {
+				ns := rig.New(b)
+				c := ns.Nginx("SIGQUIT")
+				if w == control {
+					c = rig.PreStop(c, "sleep", "3")
+				}
+				// Detach gets half the timeout.
+				web := w.deploy(ns, oneContainer(1, c, policy.TimeoutKey, "6s"))
+				load := ns.Load(web.URL("/"), shape.flags...)
+				for b.Loop() {
+					web.Restart()
+				}
+				result := load.Stop()
+				b.Log(result)
+				hit := 0
+				for _, life := range web.Ended() {
+					for _, loss := range result.Losses {
+						if loss.End.After(life.Deleted) && loss.End.Before(life.Gone) {
+							hit++
+							break
+						}
+					}
+				}
+				b.ReportMetric(float64(result.Lost)/float64(b.N), "lost/stop")
+				b.ReportMetric(float64(hit)/float64(b.N), "lossy-stops/stop")
+			})
+		}
+	}
+}
