@@ -135,6 +135,9 @@ func execute(ctx context.Context, command, environment []string) error {
 	var output tail
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), environment...), &output, &output
+	// A script that is given up on takes its children with it.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = 100 * time.Millisecond // for a child that it leaves running
 	if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		return fmt.Errorf("%s: %s", command[0], strings.TrimSuffix(err.Error()+": "+string(bytes.TrimSpace(output)), ": "))

@@ -7,24 +7,14 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"os"
 	"slices"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/drainstop/drainstop/internal/drain"
 	"github.com/drainstop/drainstop/internal/process"
 	"github.com/drainstop/drainstop/internal/wire"
-)
-
-const (
-	// notifyAttempts, with pauses that double from retryPause, span about 4 s.
-	notifyAttempts = 5
-	// clearPause keeps a release well within a second of the all-clear.
-	clearPause   = 200 * time.Millisecond
-	clearTimeout = 5 * time.Second
 )
 
 // app tells the container's app what the drain decides, without ever blocking the loop.
@@ -42,6 +32,8 @@ type app struct {
 
 	mu    sync.Mutex
 	state drain.App
+	// undelivered is the failure of the notification, for as long as no retry has succeeded.
+	undelivered string
 	// unclear is why the last check for the all-clear failed.
 	unclear error
 }
@@ -66,8 +58,11 @@ func (a *app) update(change func(*drain.App)) {
 	a.wake()
 }
 
+// describe keeps a failure short enough for several to fit in a report.
+func describe(what string, err error) string { return clip(fmt.Sprintf("%s: %v", what, err), 400) }
+
 func (a *app) fail(what string, err error) {
-	failure := clip(fmt.Sprintf("%s: %v", what, err), 400)
+	failure := describe(what, err)
 	a.log.printf("%s", failure)
 	a.update(func(s *drain.App) { s.Failures = append(slices.Clip(s.Failures), failure) })
 }
@@ -75,42 +70,18 @@ func (a *app) fail(what string, err error) {
 func (a *app) observe() drain.App {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.state
+	state := a.state
+	if a.undelivered != "" {
+		state.Failures = append([]string{a.undelivered}, state.Failures...)
+	}
+	return state
 }
 
-// notify tells the app, and then polls for its all-clear.
-func (a *app) notify(ctx context.Context, n notice) {
-	if action := a.config.Notify; action != nil {
-		err := deliver(ctx, action, n)
-		for attempt := 1; err != nil && attempt < notifyAttempts && ctx.Err() == nil; attempt++ {
-			a.log.printf("finish: the notification failed, and will be tried again: %v", err)
-			sleep(ctx, retryPause<<(attempt-1))
-			err = deliver(ctx, action, n)
-		}
-		if err == nil {
-			a.log.printf("finish: notified the app (reason %s)", n.Reason)
-		} else if ctx.Err() == nil {
-			a.fail("notify", err)
-		}
-		a.update(func(s *drain.App) { s.Notified = true })
-	}
-	for a.config.AllClear != nil && ctx.Err() == nil {
-		attempt, cancel := context.WithTimeout(ctx, clearTimeout)
-		err := check(attempt, a.config.AllClear, n)
-		cancel()
-		if err == nil {
-			a.log.printf("finish: the app gave its all-clear")
-		}
-		if a.mu.Lock(); ctx.Err() == nil {
-			a.unclear = err
-		}
-		a.mu.Unlock()
-		if err == nil {
-			a.update(func(s *drain.App) { s.AllClear = true })
-			return
-		}
-		sleep(ctx, clearPause)
-	}
+// stopFailed reports whether the app's signal or its own hook failed.
+func (a *app) stopFailed() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return len(a.state.Failures) > 0
 }
 
 // openGuard connects to a known server, and returns the connection's own port, or 0.
@@ -164,22 +135,4 @@ func (a *app) settle() {
 		_ = a.guard.Close()
 	}
 	a.hook.Wait()
-}
-
-// explainUnclear logs why the all-clear is still missing, if it is.
-func (a *app) explainUnclear() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.unclear != nil {
-		a.log.printf("finish: the last check for the all-clear: %v", a.unclear)
-	}
-}
-
-// removeFiles takes away what would mislead the container's next run in the same pod.
-func (a *app) removeFiles() {
-	for _, action := range []*wire.Action{a.config.Notify, a.config.AllClear} {
-		if action != nil && action.File != "" && a.config.Notify != nil {
-			_ = os.Remove(action.File)
-		}
-	}
 }

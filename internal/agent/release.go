@@ -54,9 +54,14 @@ func (h *hook) release(ctx context.Context, state drain.State) {
 	leader := h.siblings.leader()
 	h.siblings.publish(state)
 	h.app.explainUnclear()
-	if restart || leader == h.plan.Container {
+	switch {
+	case restart || leader == h.plan.Container:
 		h.giveVerdict(state.Report, restart)
-	} else {
+	case h.plan.IsLast() && state.Report.Waiting != "":
+		h.log.printf("release: gave up waiting for %s", state.Report.Waiting)
+	case h.plan.IsLast():
+		h.log.printf("release: after %s; the other containers have exited", state.Report.Detach+state.Report.Finish)
+	default:
 		h.log.printf("release: after %s; the pod's verdict is in the log of container %s", state.Report.Detach+state.Report.Finish, leader)
 	}
 
@@ -68,8 +73,8 @@ func (h *hook) release(ctx context.Context, state drain.State) {
 	if state.Ready {
 		h.app.settle()
 	}
-	if h.word.Load().Answer == nil {
-		h.app.removeFiles() // with no controller, this may have been a restart
+	if answer := h.word.Load().Answer; !restart && (answer == nil || !answer.Deleting) {
+		h.app.removeFiles() // this may have been a restart, and the app was notified
 	}
 
 	var after afterHook

@@ -45,6 +45,8 @@ type hook struct {
 	// announced is the last report that was logged, and reported the last that was sent.
 	announced, reported wire.Report
 	reportedAt          time.Time
+	// notified is whether the loop has seen the notification end.
+	notified bool
 }
 
 func run(config wire.Config) error {
@@ -121,14 +123,15 @@ func (h *hook) loop(ctx context.Context) drain.State {
 
 func (h *hook) observe(state drain.State) (drain.Observation, time.Duration) {
 	o := drain.Observation{Controller: *h.word.Load(), App: h.app.observe()}
-	var exited []string
-	if o.Controller.Answer != nil {
-		exited = o.Controller.Answer.Exited
+	if o.App.Notified && !h.notified {
+		// Only from now on can the app turn its clients away.
+		h.notified = true
+		h.watch.tracker.Recount()
 	}
 	now := time.Since(h.start)
-	o.Siblings = h.siblings.observe(now, exited)
+	o.Siblings = h.siblings.observe(now, o.Controller.Answer)
 	o.Traffic = h.watch.read(now)
-	o.App.Closing = state.Stop && h.app.known && len(o.App.Failures) == 0 && (h.plan.Stop == drain.StopAuto || !o.Traffic.Listening)
+	o.App.Closing = state.Stop && h.app.known && !h.app.stopFailed() && (h.plan.Stop == drain.StopAuto || !o.Traffic.Listening)
 	return o, now
 }
 

@@ -20,7 +20,10 @@ import (
 const (
 	// joinWindow is how long a container whose agent hasn't been heard from is waited for.
 	// The kubelet starts all hooks at once, so one that is absent after this isn't stopping.
-	joinWindow      = 3 * time.Second
+	joinWindow = 3 * time.Second
+	// lateJoinWindow takes its place for a container that is known to be stopping, whose
+	// hook a busy node may be slow to start. It is bounded because that hook may have died.
+	lateJoinWindow  = 10 * time.Second
 	exchangeTimeout = 200 * time.Millisecond
 )
 
@@ -85,7 +88,7 @@ func (s *siblings) exchange(conn net.Conn) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if last := s.heard[other.Container]; !last.Released {
-		s.heard[other.Container] = other
+		s.heard[other.Container], s.gone[other.Container] = other, false
 		if other.Detached != last.Detached || other.Ready != last.Ready || other.Released {
 			s.wake()
 		}
@@ -109,27 +112,33 @@ func (s *siblings) others() []string {
 	return slices.DeleteFunc(slices.Clone(s.config.Apps), func(name string) bool { return name == s.config.Container })
 }
 
-// publish tells the app containers how far this one is, and hears the same of them.
+// publish tells the other containers how far this one is, and hears the same of them.
+// Those that stop last are told too, so that they know of an app that exits quickly.
 func (s *siblings) publish(state drain.State) {
 	s.mu.Lock()
 	s.own = status{s.config.Container, state.Detached, state.Ready, state.Phase == wire.Release, state.Report}
 	s.mu.Unlock()
-	for _, name := range s.others() {
-		s.call(name)
+	for _, name := range slices.Concat(s.config.Apps, s.config.Last) {
+		if name != s.config.Container {
+			s.call(name)
+		}
 	}
 }
 
 // observe finds who holds each barrier. The first app container that is still there
 // gives the pod's verdict, so it lets the others release before it does.
-func (s *siblings) observe(now time.Duration, exited []string) drain.Siblings {
+func (s *siblings) observe(now time.Duration, answer *wire.Answer) drain.Siblings {
+	window, exited := joinWindow, []string(nil)
+	if answer != nil && answer.Deleting {
+		window, exited = lateJoinWindow, answer.Exited
+	}
 	leads := s.leader() == s.config.Container
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var o drain.Siblings
 	for _, name := range s.others() {
 		other, heard := s.heard[name]
-		gone, called := s.gone[name]
-		if called && gone && (heard || now >= joinWindow || slices.Contains(exited, name)) {
+		if s.gone[name] && (heard || now >= window || slices.Contains(exited, name)) {
 			continue
 		}
 		o.Running = cmp.Or(o.Running, name)

@@ -56,6 +56,8 @@ func (s *State) account(p Plan, o Observation, now time.Duration) wire.Report {
 
 func timeoutAdvice(p Plan, o Observation, busy int) string {
 	switch {
+	case p.Notify != nil && !o.App.Notified:
+		return "the app never took its notification: check drainstop.dev/notify, or raise drainstop.dev/timeout"
 	case p.AllClear != nil && !o.App.AllClear:
 		return "the app never gave its all-clear: check drainstop.dev/all-clear, or raise drainstop.dev/timeout"
 	case busy > 0:

@@ -60,7 +60,7 @@ type State struct {
 
 	arrivals         history
 	finishAt, aimAt  time.Duration
-	toldAt           time.Duration
+	toldAt, lull     time.Duration
 	reusesAtFinish   int
 	reuses           int
 	reusedAt         time.Duration

@@ -11,6 +11,8 @@ import (
 const (
 	// longestAim bounds the search for an instant at which no client is about to write.
 	longestAim = time.Second
+	// shortestLull is two ticks of the kernel's clock at the usual 250 Hz.
+	shortestLull = 8 * time.Millisecond
 	// keepsComing is how many requests on old connections show that a client won't leave
 	// by itself, if the last was within stillComing.
 	keepsComing = 3
@@ -69,12 +71,16 @@ func (s *State) tell(p Plan, o Observation, now, deadline time.Duration) string 
 }
 
 // aim picks the instant for Stop. A server closes its idle connections when told to stop,
-// and a client that writes just then is reset. The best instant has no such connection;
-// the next best is just after a request, when a paced client is furthest from its next.
+// and a client that writes just then is reset. The best instant has no such connection.
+// The next best is early in a lull: late enough that a burst is over, and with most of
+// the lull left for the server to act in. The first half of the search learns how long
+// the lulls are. Traffic that has none has no better instant.
 func (s *State) aim(t traffic.Reading, now time.Duration) {
 	s.aimAt = cmp.Or(s.aimAt, now)
 	waited := now - s.aimAt
-	s.Stop = t.Exposed == 0 || waited >= longestAim/2 && t.JustAsked || waited >= longestAim
+	s.lull = max(s.lull, t.Silence)
+	early := t.Silence >= s.lull/4 && t.Silence <= s.lull/2 || s.lull < shortestLull
+	s.Stop = t.Exposed == 0 || waited >= longestAim/2 && early || waited >= longestAim
 	s.Aiming = !s.Stop
 }
 

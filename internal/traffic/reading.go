@@ -2,7 +2,11 @@
 // needs to know: is anything arriving, and is anything in flight?
 package traffic
 
-import "github.com/drainstop/drainstop/internal/wire"
+import (
+	"time"
+
+	"github.com/drainstop/drainstop/internal/wire"
+)
 
 // Reading is the pod's traffic at one instant.
 type Reading struct {
@@ -17,7 +21,7 @@ type Reading struct {
 	// included, since the first reading.
 	Arrivals int
 	// Reuses counts the requests seen on connections that had already had an answer.
-	// Repeats counts those that weren't their connection's first since Mark.
+	// Repeats counts those that weren't their connection's first since Mark or Recount.
 	Reuses, Repeats int
 
 	// Work is what is in flight, and Cohort is the part that was so at Mark.
@@ -33,8 +37,8 @@ type Reading struct {
 	// Exposed counts this container's idle connections that were used lately: those on
 	// which a client may write just as the server closes them.
 	Exposed int
-	// JustAsked is whether a request came within the last tick of the kernel's clock.
-	JustAsked bool
+	// Silence is the time since any of the Open connections last received.
+	Silence time.Duration
 	// Peers names the first few connections, those that are certainly busy first.
 	Peers []wire.Peer
 }

@@ -52,7 +52,16 @@ func NewTracker(table sockets.Table, ports Ports, waitFor wire.WaitFor) *Tracker
 // Mark makes what was in flight at the last reading the cohort.
 func (t *Tracker) Mark() {
 	for id, c := range t.connections {
-		c.cohort, c.requests = c.activity > idle, 0
+		c.cohort = c.activity > idle
+		t.connections[id] = c
+	}
+	t.Recount()
+}
+
+// Recount starts Repeats again from zero.
+func (t *Tracker) Recount() {
+	for id, c := range t.connections {
+		c.requests = 0
 		t.connections[id] = c
 	}
 	t.totals.Repeats = 0
@@ -209,7 +218,9 @@ func (t *Tracker) readConnection(r *Reading, s *sockets.Socket, now time.Duratio
 	if p.own {
 		r.Open++
 		r.Fronting = r.Fronting || !local
-		r.JustAsked = r.JustAsked || s.Flow.Known && s.Flow.SinceReceived == 0
+		if r.Open == 1 || s.Flow.SinceReceived < r.Silence {
+			r.Silence = s.Flow.SinceReceived
+		}
 	} else if a > recent {
 		r.Foreign++
 	}

@@ -1,0 +1,4 @@
+resources: [manifest.yaml]
+configMapGenerator:
+  - name: node
+    files: [server.js]
