@@ -9,6 +9,7 @@ import (
 
 	"github.com/drainstop/drainstop/internal/policy"
 	"github.com/drainstop/drainstop/test/rig"
+	"github.com/drainstop/drainstop/test/tally"
 )
 
 // plainServers have no shutdown handling and no shell, and are read-only and not root.
@@ -148,3 +149,40 @@ spec:
     lifecycle: {preStop: {exec: {command: [sh, -c, echo no luck; exit 3]}}}
     resources: *resources
 `
+
+// behindLateBalancer scales down behind a balancer that applies removals 8 s late. Two
+// pods of three go, so that even thin traffic is sent to one that has gone.
+func behindLateBalancer(minWait, rate string) func(*testing.T, way) tally.Result {
+	return func(t *testing.T, w way) tally.Result {
+		ns := w.namespace(t)
+		web := w.deploy(ns, plainServers(3, policy.MinWaitKey, minWait)(ns))
+		load := ns.Load("http://"+ns.Balancer("web", "-lag=8s")+"/?wait=100ms", "-rate", rate, "-timeout", "4s")
+		lagEnds := time.Now().Add(9 * time.Second)
+		web.Scale(1)
+		time.Sleep(time.Until(lagEnds))
+		return load.Stop()
+	}
+}
+
+func TestLateBalancer(t *testing.T) {
+	t.Parallel()
+	compareWays(t, behindLateBalancer("2s", "100"), byInject)
+}
+
+// Running the hook again, as a kubelet that has restarted does, only waits for the first.
+func TestSecondRun(t *testing.T) {
+	t.Parallel()
+	ns := rig.New(t)
+	web := byInject.deploy(ns, plainServers(1, policy.MinWaitKey, "4s")(ns))
+	pod := web.Pods()[0]
+	web.Delete(pod)
+	awaitLine(ns, "web", "drainstop: detach:")
+	// The container may end first and take this with it, so its exit code says nothing.
+	out, _ := rig.Command("kubectl", append([]string{"exec", "-n", ns.Name, pod.Name, "-c", "app", "--"}, pod.Spec.Containers[0].Lifecycle.PreStop.Exec.Command...)...).CombinedOutput()
+	returned := time.Now()
+	web.Settle(pod)
+	life := web.Ended()[0]
+	if verdict := verdictOf(t, life); returned.Before(verdict.At) || len(life.Find("min-wait")) != 1 {
+		t.Errorf("the second run didn't just wait for the first: %s%v", out, life.Lines)
+	}
+}
