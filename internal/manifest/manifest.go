@@ -94,6 +94,10 @@ func readDocuments(start Position, text string, yield func(*Document, *Error) bo
 // split tells JSON from YAML by the content, since standard input has no extension.
 func split(name, text string) ([]*Document, *Error) {
 	body := strings.TrimSpace(text)
+	if strings.HasPrefix(body, "//") || strings.HasPrefix(body, "/*") {
+		line := 1 + strings.Count(text[:strings.Index(text, "/")], "\n")
+		return nil, &Error{Position{name, line}, "neither JSON nor YAML has comments that start with a slash; remove it"}
+	}
 	if !strings.HasPrefix(body, "{") && !strings.HasPrefix(body, "[") {
 		return splitYAML(name, text), nil
 	}

@@ -49,6 +49,9 @@ func (d *Document) collect(n *yaml.Node, path Path, list *Object) *Error {
 	if key := repeatedHeader(resolve(n)); key != nil {
 		return d.errorAt(key.Line, key.Value+" appears a second time, so one object would hide another; put a line with --- between them")
 	}
+	if err := o.checkSpelling(); err != nil {
+		return err
+	}
 	if items := lookup(n, "items"); strings.HasSuffix(o.Kind, "List") && items != nil {
 		return d.collect(items, path.To("items"), o)
 	}
@@ -100,4 +103,3 @@ func (o *Object) Text(path ...string) string { return scalar(o.node, path...) }
 func (o *Object) Errorf(path Path, format string, args ...any) *Error {
 	return &Error{o.Position(path...), o.String() + ": " + fmt.Sprintf(format, args...)}
 }
-

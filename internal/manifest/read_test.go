@@ -18,8 +18,8 @@ const (
 	podJSON = `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "caf\u00e9", "annotations": {"a\/b": "\ud83d\ude00"}}}`
 )
 
-// outline lists the objects and the errors in order.
-func outline(documents func(func(*Document, *Error) bool)) string {
+// listing lists the objects and the errors in order.
+func listing(documents func(func(*Document, *Error) bool)) string {
 	var all []string
 	for d, err := range documents {
 		if err != nil {
@@ -56,7 +56,7 @@ func TestRead(t *testing.T) {
 		"merge":            {"x: &x {name: a}\nkind: Pod\nmetadata:\n  <<: *x\n", "f:1 pod/a"},
 		"template as data": {"kind: ConfigMap\nmetadata: {name: a}\ndata:\n  t: |\n    {{ .Values.x }}\n    ---\n", "f:2 configmap/a"},
 	} {
-		if got := outline(Read("f", strings.NewReader(c.text))); got != c.want {
+		if got := listing(Read("f", strings.NewReader(c.text))); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
@@ -81,6 +81,11 @@ func TestRefusals(t *testing.T) {
 		"second":        {pod + "---\na: b\nc: d: e\n", 7, "not valid YAML"},
 		"unknown alias": {pod + "spec: *gone\nstatus: {}\n", 5, "define the anchor"},
 		"no ---":        {pod + pod, 5, "put a line with ---"},
+		"kind's case":   {"apiVersion: v1\nkind: service", 2, `write "Service"`},
+		"kind":          {"apiVersion: apps/v1\nkind: Deploymnet\nspec: {template: {}}", 2, "check its spelling"},
+		"group":         {"apiVersion: app/v1\nkind: Deployment", 1, "check its spelling"},
+		"fence":         {"```yaml\n" + pod + "```\n", 1, "Markdown"},
+		"JSON comment":  {"\n// a pod\n" + podJSON, 2, "comments"},
 		"no kind":       {"apiVersion: v1\nmetadata: {}\nspec: {}\n", 1, "no kind"},
 		"Helm value":    {pod + "spec:\n  replicas: {{ .Values.replicas }}\n", 6, "helm template"},
 		"Helm block":    {"{{- if .Values.on }}\n" + pod + "{{- end }}\n", 1, "helm template"},
@@ -95,7 +100,7 @@ func TestRefusals(t *testing.T) {
 		"alias loop":    {"a: &a [*a]", 1, "never ends"},
 		"merged text":   {"<<: text", 1, "not a map"},
 	} {
-		got := outline(Read("f", strings.NewReader(c.text)))
+		got := listing(Read("f", strings.NewReader(c.text)))
 		if !strings.Contains(got, fmt.Sprintf("f:%d: ", c.line)) || !strings.Contains(got, c.want) {
 			t.Errorf("%s: got %q, want line %d and %q", name, got, c.line, c.want)
 		}
@@ -107,7 +112,7 @@ type endless struct{}
 func (endless) Read(p []byte) (int, error) { return len(p), nil }
 
 func TestEndlessInputIsRefused(t *testing.T) {
-	if got := outline(Read("f", io.Reader(endless{}))); !strings.Contains(got, "larger than 128 MiB") {
+	if got := listing(Read("f", io.Reader(endless{}))); !strings.Contains(got, "larger than 128 MiB") {
 		t.Error(got)
 	}
 }
@@ -160,7 +165,7 @@ func TestReadPath(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	got := strings.Split(filepath.ToSlash(outline(ReadPath("."))), "\n")
+	got := strings.Split(filepath.ToSlash(listing(ReadPath("."))), "\n")
 	want := []string{"a.yaml:4 pod/café", "b/broken.yml:5: this is not valid YAML", "b/c.JSON:1 pod/café", "chart: this is a Helm chart"}
 	if !slices.EqualFunc(got, want, strings.HasPrefix) {
 		t.Errorf("got %q, want %q", got, want)

@@ -1,9 +1,13 @@
 package manifest
 
 import (
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/unicode/norm"
 )
 
 // workloadGroups has the kinds that keep pods running, with every API group that has
@@ -49,4 +53,27 @@ func (o *Object) Controller() (kind, name string) {
 func (o *Object) ManagedByWorkload() bool {
 	kind, _ := o.Controller()
 	return workloadGroups[kind] != nil
+}
+
+// checkSpelling refuses a header that no cluster would take and that would otherwise
+// pass in silence, as an unknown kind.
+func (o *Object) checkSpelling() *Error {
+	groups, known := workloadGroups[o.Kind]
+	// The groups of custom resources always have a dot.
+	if known && o.Group != "" && !strings.Contains(o.Group, ".") && !slices.Contains(groups, o.Group) {
+		return &Error{o.Position("apiVersion"), fmt.Sprintf("a %s's apiVersion can't be %q; check its spelling", o.Kind, o.Text("apiVersion"))}
+	}
+	if known {
+		return nil
+	}
+	plain := strings.Trim(norm.NFKC.String(o.Kind), " .,;")
+	for _, kind := range append(slices.Collect(maps.Keys(workloadGroups)), "Service", "Ingress", "PodDisruptionBudget", "HorizontalPodAutoscaler") {
+		if o.Kind != kind && strings.EqualFold(plain, kind) && o.Has("apiVersion") {
+			return &Error{o.Position("kind"), fmt.Sprintf("the kind %q doesn't exist; write %q", o.Kind, kind)}
+		}
+	}
+	if o.Group == "apps" && o.Has("spec", "template") {
+		return &Error{o.Position("kind"), fmt.Sprintf("%s has no kind %q; check its spelling", o.Text("apiVersion"), o.Kind)}
+	}
+	return nil
 }

@@ -113,18 +113,25 @@ func (d *Document) syntaxError(err error) *Error {
 	if helmAction.MatchString(d.text) {
 		return d.errorAt(bad, unrendered)
 	}
-	return d.errorAt(bad, fmt.Sprintf("this is not valid YAML (%s); %s", message, syntaxFix(lines[bad-1], message)))
+	return d.errorAt(bad, fmt.Sprintf("this is not valid YAML (%s); %s", message, syntaxFix(lines[max(0, bad-2)], lines[bad-1], message)))
 }
 
 var helmAction = regexp.MustCompile(`\{\{-?\s*(\.Values|\.Release|\.Chart|include "|define ")`)
 
-func syntaxFix(line, message string) string {
+func syntaxFix(previous, line, message string) string {
+	rest, nearby := strings.TrimSpace(line), previous+line
 	indent := line[:len(line)-len(strings.TrimLeft(line, " \t\u00a0"))]
 	switch {
 	case strings.Contains(indent, "\t"):
 		return "indent with spaces, not tabs"
-	case strings.Contains(indent, "\u00a0"):
-		return "indent with plain spaces, not no-break spaces"
+	case strings.Contains(nearby, "\u00a0"):
+		return "replace the no-break spaces on this line or the one before it with plain ones"
+	case strings.HasPrefix(rest, "```"):
+		return "remove the Markdown fences"
+	case strings.HasPrefix(rest, "<<<<<<<") || strings.HasPrefix(rest, "======="):
+		return "resolve the merge conflict"
+	case strings.HasPrefix(rest, "//") || strings.HasPrefix(strings.TrimSpace(previous), "//"):
+		return "remove the comment, or in YAML start it with #"
 	case strings.Contains(message, "unknown anchor"):
 		return "define the anchor earlier in the same document"
 	default:
