@@ -1,4 +1,13 @@
-.PHONY: build image
+export CGO_ENABLED := 0
+# With the same flags everywhere, each package is compiled once.
+export GOFLAGS += -trimpath
+
+PARALLEL ?= 8
+RUN ?= .
+BENCH ?= .
+CLUSTER := hack/with-cluster go test -count 1 -vet off
+
+.PHONY: build image tools unit test test-long demo bench soak programs
 
 build:
 	hack/build ./cmd/drainstop bin/drainstop
@@ -6,4 +15,33 @@ build:
 
 image: build
 	mkdir -p dist
-	CGO_ENABLED=0 go run -trimpath ./hack/image
+	go run ./hack/image
+
+tools:
+	hack/tools
+
+# The lab has no route to the outside, so every module is fetched before it is entered.
+programs: build
+	go mod download
+	hack/build ./test/testserver bin/testserver
+
+unit:
+	go test $$(go list ./... | grep -v /test/)
+
+test: tools unit programs
+	$(CLUSTER) -v -timeout 15m -parallel $(PARALLEL) -run '$(RUN)' ./test/e2e
+
+test-long: tools programs
+	$(CLUSTER) -v -timeout 90m -parallel $(PARALLEL) -run '$(RUN)' -tags long ./test/e2e
+
+demo: programs
+	@hack/tools nginx-light busybox-static
+	@go test -c -o bin/demo ./test/demo
+	@hack/with-cluster bin/demo -test.parallel 3
+
+bench: tools programs
+	go test -run '^$$' -bench '$(BENCH)' ./internal/...
+	$(CLUSTER) -v -timeout 120m -run '^$$' -bench '$(BENCH)' -benchtime 1x -tags long ./test/e2e
+
+soak: tools programs
+	$(CLUSTER) -v -timeout 120m -run '^TestSoak$$' ./test/e2e -terminations $(or $(TERMINATIONS),500) -seed $(or $(SEED),1)

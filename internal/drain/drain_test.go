@@ -1,0 +1,155 @@
+package drain
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/drainstop/drainstop/internal/traffic"
+	"github.com/drainstop/drainstop/internal/wire"
+)
+
+const (
+	tick   = 50 * time.Millisecond
+	second = time.Second
+)
+
+func plan(edit func(*Plan)) Plan {
+	p := Plan{Config: wire.Config{Container: "app", Timeout: wire.Duration(60 * second), AppGrace: wire.Duration(30 * second), Probes: []wire.Duration{wire.Duration(second)}}}
+	if edit != nil {
+		edit(&p)
+	}
+	return p
+}
+
+func minWait(d time.Duration) func(*Plan) { return func(p *Plan) { p.MinWait = new(wire.Duration(d)) } }
+
+// world is what the agent would see at each time.
+type world func(now time.Duration, o *Observation)
+
+func answer(routes ...wire.Route) Word {
+	return Word{Answer: &wire.Answer{Deleting: true, Grace: wire.Duration(90 * second), Routes: routes}}
+}
+
+func clusterIP(state wire.RouteState) wire.Route {
+	return wire.Route{Kind: wire.RouteClusterIP, Name: "service/web", State: state, Floor: wire.Duration(5 * second)}
+}
+
+// until has a route in a state up to a time, and confirmed from then.
+func until(end time.Duration, state wire.RouteState) world {
+	return func(now time.Duration, o *Observation) {
+		if o.Controller = answer(clusterIP(wire.Confirmed)); now < end {
+			o.Controller = answer(clusterIP(state))
+		}
+	}
+}
+
+func arrivals(perSecond float64, end time.Duration) world {
+	return func(now time.Duration, o *Observation) {
+		o.Traffic.Arrivals += int(perSecond * min(now, end).Seconds())
+	}
+}
+
+func busy(end time.Duration) world {
+	return func(now time.Duration, o *Observation) {
+		if now < end {
+			o.Traffic.Work.Busy, o.Traffic.Cohort.Busy = 1, 1
+		}
+	}
+}
+
+// play runs a drain in a pod with a port, a probe every second and no controller, as
+// changed by the worlds. It returns the last state, and when Stop turned true.
+func play(p Plan, worlds ...world) (s State, stop time.Duration) {
+	for now := tick; s.Phase != wire.Release; now += tick {
+		o := Observation{Controller: Word{Silent: true}, Traffic: traffic.Reading{Reachable: true, Arrivals: int(now / second)}}
+		o.App.Stopped = s.Stop
+		for _, w := range worlds {
+			w(now, &o)
+		}
+		if s = s.Next(p, o, now); s.Stop && stop == 0 {
+			stop = now
+		}
+	}
+	return s, stop
+}
+
+func TestDrains(t *testing.T) {
+	const never = time.Hour
+	notifying := func(p *Plan) { p.Notify, p.AllClear = &wire.Action{}, &wire.Action{} }
+	pooled := func(now time.Duration, o *Observation) {
+		o.Traffic.Work.Busy, o.Traffic.Reuses = 5, int(now/tick)
+	}
+	for _, c := range []struct {
+		name    string
+		plan    func(*Plan)
+		worlds  []world
+		detach  time.Duration
+		release time.Duration
+		summary string
+	}{
+		{"alone, the floor is 30 s", nil, nil, 30 * second, 30*second + tick, "clean cause=idle"},
+		{"min-wait replaces the floor", minWait(2 * second), nil, 2 * second, 2*second + tick, "clean"},
+		{"min-wait outlasts a witness", minWait(7 * second), []world{until(second, wire.Pending)}, 7 * second, 7*second + tick, "clean"},
+		{"min-wait may pass half the timeout", minWait(50 * second), nil, 50 * second, 50*second + tick, "clean"},
+		{"a witness ends the wait", nil, []world{until(second, wire.Pending)}, second, second + tick, "clean"},
+		{"pending passes the floor", nil, []world{until(9*second, wire.Pending)}, 9 * second, 9*second + tick, "clean"},
+		{"unavailable ends at the floor", nil, []world{until(never, wire.Unavailable)}, 5 * second, 5*second + tick, "clean"},
+		{"a state from a later release is unavailable", nil, []world{until(never, "novel")}, 5 * second, 5*second + tick, "clean"},
+		{"pending for ever gets half", nil, []world{until(never, wire.Pending)}, 30 * second, 30*second + tick, "deadline cause=routed"},
+		{"a replacement gets more", nil, []world{until(45*second, wire.Replacing)}, 45 * second, 45*second + tick, "clean"},
+		{"an unending route isn't waited for", nil, []world{until(never, wire.Unending), arrivals(100, never)}, tick, 2 * tick, "clean"},
+		{"no port, no Detach", nil, []world{func(_ time.Duration, o *Observation) { o.Traffic.Reachable = false }}, tick, 2 * tick, "clean"},
+		{"a late balancer is waited for", minWait(2 * second), []world{arrivals(100, 8*second)}, 9 * second, 9*second + tick, "clean"},
+		{"thinner traffic needs a longer window", minWait(2 * second), []world{arrivals(5, 8*second)}, 10600 * time.Millisecond, 10600*time.Millisecond + tick, "clean"},
+		{"a health check holds nothing", minWait(2 * second), []world{arrivals(1, never)}, 2 * second, 2*second + tick, "clean"},
+		{"a sleep lengthens Detach", func(p *Plan) { p.Hook = &wire.Hook{Sleep: wire.Duration(15 * second)} }, []world{until(second, wire.Pending)}, 15 * second, 15*second + tick, "clean"},
+		{"a sleep doesn't shorten it", func(p *Plan) { p.Hook = &wire.Hook{Sleep: wire.Duration(second)} }, nil, 30 * second, 30*second + tick, "clean"},
+		{"work is waited for", minWait(second), []world{busy(59 * second)}, second, 59 * second, "clean"},
+		{"but not past the timeout", minWait(second), []world{busy(never)}, second, 60 * second, "deadline cause=timeout"},
+		{"a failed reading is busy", minWait(second), []world{func(now time.Duration, o *Observation) {
+			if now > second {
+				o.Traffic.Failure = "no"
+			}
+		}}, second, 60 * second, "deadline"},
+		{"a pool that keeps sending is handed over", nil, []world{until(second, wire.Pending), busy(4 * second), pooled}, second, 4 * second, "deadline cause=handover"},
+		{"the all-clear is waited for", notifying, []world{until(second, wire.Pending), func(now time.Duration, o *Observation) {
+			o.App.Notified, o.App.AllClear = true, now >= 45*second
+		}}, second, 45 * second, "clean cause=all-clear"},
+		{"a failure shows", minWait(second), []world{func(_ time.Duration, o *Observation) { o.App.Failures = []string{"hook"} }}, second, second + tick, "failed"},
+		{"a restart is let go", nil, []world{busy(never), func(_ time.Duration, o *Observation) { o.Controller = Word{Answer: &wire.Answer{}} }}, tick, tick, "skipped cause=restart"},
+		{"a short grace period leaves the app a third", nil, []world{busy(never), func(_ time.Duration, o *Observation) {
+			o.Controller = answer()
+			o.Controller.Answer.Grace, o.Controller.Answer.Left = wire.Duration(9*second), wire.Duration(9*second)
+		}}, 6 * tick, 6 * second, "deadline"},
+		{"a silent controller's pending route gets its floor", nil, []world{until(never, wire.Pending), func(now time.Duration, o *Observation) {
+			o.Controller.Silent = now > second
+		}}, 30 * second, 30*second + tick, "clean"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			s, _ := play(plan(c.plan), c.worlds...)
+			r := s.Report
+			if r.Detach.Std() != c.detach || (r.Detach+r.Finish).Std() != c.release || !strings.Contains(r.Summary(), "verdict="+c.summary) {
+				t.Errorf("want %s, detached at %s and released at %s; got %s", c.summary, c.detach, c.release, r.Summary())
+			}
+		})
+	}
+}
+
+func TestSignalWaitsForItsInstant(t *testing.T) {
+	p := plan(minWait(second))
+	p.Stop = StopAuto
+	exposed := func(end time.Duration) world {
+		return func(now time.Duration, o *Observation) {
+			if now < end {
+				o.Traffic.Exposed, o.Traffic.Silence = 1, second
+			}
+		}
+	}
+	if _, stop := play(p, exposed(second+6*tick)); stop != second+6*tick {
+		t.Errorf("signalled at %s, want the first instant with no exposed connection", stop)
+	}
+	if _, stop := play(p, exposed(time.Hour)); stop != second+tick+longestAim {
+		t.Errorf("signalled at %s, want it to give up after %s", stop, longestAim)
+	}
+}
