@@ -18,7 +18,9 @@ type Front interface {
 // Testimony is one proxy's word on one pod.
 type Testimony struct {
 	// Name is the object that makes the route, such as "deployment/web-router".
-	Name  string
+	Name string
+	// State is Replacing when the proxy has no other server. Whether a replacement is
+	// coming is for the caller to find out.
 	State wire.RouteState
 	// Sessions counts those in use, not the proxy's idle pool.
 	Sessions int

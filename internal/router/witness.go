@@ -66,7 +66,7 @@ func (r *Routers) Witness(ctx context.Context, pod *corev1.Pod, services []*core
 		case len(replicas) > maxReplicas:
 			t = route.Testimony{State: wire.Unavailable, Detail: fmt.Sprintf("the router has more than %d pods", maxReplicas)}
 		default:
-			t = r.hear(ctx, replicas, pod, service)
+			t = r.hear(ctx, replicas, pod)
 		}
 		t.Name = "deployment/" + service.Name + "-router"
 		all = append(all, t)
@@ -74,13 +74,11 @@ func (r *Routers) Witness(ctx context.Context, pod *corev1.Pod, services []*core
 	return all
 }
 
-func (r *Routers) hear(ctx context.Context, replicas []*corev1.Pod, pod *corev1.Pod, service *corev1.Service) route.Testimony {
+func (r *Routers) hear(ctx context.Context, replicas []*corev1.Pod, pod *corev1.Pod) route.Testimony {
 	var words []route.Testimony
 	for i, reading := range r.readings.of(ctx, replicas) {
 		word := reading.testify(Addresses(pod))
-		if word.State == wire.Unending {
-			word = LastResort(ctx, r.cache, pod, service)
-		} else if word.Detail != "" {
+		if word.Detail != "" {
 			word.Detail = "pod/" + replicas[i].Name + " " + word.Detail
 		}
 		words = append(words, word)
@@ -102,7 +100,7 @@ func (r reading) testify(addresses []netip.Addr) route.Testimony {
 			switch {
 			case s.State == haproxy.Drain, s.State == haproxy.Maint:
 			case s.LastResort:
-				word.State = wire.Unending
+				word = LastResort
 			default:
 				word.State, word.Detail = wire.Pending, "still has the pod in rotation"
 			}
@@ -116,10 +114,14 @@ func (r reading) testify(addresses []netip.Addr) route.Testimony {
 	return Join(words)
 }
 
+// LastResort is the word on a terminating pod that a proxy keeps in rotation for want of
+// any other. It counts no sessions, because new ones would hold the pod to its deadline.
+var LastResort = route.Testimony{State: wire.Replacing, Detail: "has no other server"}
+
 // Join makes one testimony of several: the least settled state, and all the sessions.
 // Ties go by Detail, so that the same words in any order give the same result.
 func Join(words []route.Testimony) route.Testimony {
-	order := []wire.RouteState{wire.Confirmed, wire.Unending, wire.Unavailable, wire.Pending, wire.Replacing}
+	order := []wire.RouteState{wire.Confirmed, wire.Unavailable, wire.Pending, wire.Replacing}
 	joined := route.Testimony{State: wire.Confirmed}
 	for _, word := range words {
 		joined.Sessions += word.Sessions

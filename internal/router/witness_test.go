@@ -60,8 +60,7 @@ func TestWitnessFollowsARealRouter(t *testing.T) {
 		t.Errorf("the route is called %q", word.Name)
 	}
 	l.api.set(a, leaving)
-	awaitWord(t, r, pod, wire.Unending, 0)
-	awaitWord(t, routersAt(l.status.Port(), replica, podAt("b", "127.0.0.3", "app")), pod, wire.Replacing, 0)
+	awaitWord(t, r, pod, wire.Replacing, 0)
 	l.api.set(b, ready)
 	awaitWord(t, r, pod, wire.Confirmed, 1)
 	a.Release()

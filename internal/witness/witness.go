@@ -122,6 +122,11 @@ func (w *Witness) Answer(ctx context.Context, pod *corev1.Pod) (wire.Answer, err
 		a.Routes = append(a.Routes, heard)
 	}
 	for _, t := range d.fronts {
+		if t.State == wire.Replacing && d.workload.Replaces {
+			d.replacing = time.Now()
+		} else if t.State == wire.Replacing {
+			t.State = wire.Unending
+		}
 		a.Routes = append(a.Routes, wire.Route{Kind: wire.RouteRouter, Name: t.Name, State: t.State, Floor: wire.Duration(w.Floors().Router), Detail: t.Detail})
 		a.Sessions += t.Sessions
 	}

@@ -26,7 +26,7 @@ func TestRouterMovesPooledConnections(t *testing.T) {
 	// The two runs take turns, because each needs much of a small machine.
 	scenario := func(t *testing.T, remedy bool) tally.Result {
 		ns := rig.New(t)
-		web := ns.Deploy(rig.App{Name: "web", Replicas: 3, Inject: remedy, Containers: []corev1.Container{ns.Server()}})
+		web := ns.Deploy(rig.App{Name: "web", Replicas: 3, EditPod: withAgent(remedy), Containers: []corev1.Container{ns.Server()}})
 		front := web
 		if remedy {
 			front = ns.Router("web", "--mode=http")
@@ -40,7 +40,37 @@ func TestRouterMovesPooledConnections(t *testing.T) {
 	t.Run("control", func(t *testing.T) { rig.Loses(t, scenario(t, false)) })
 }
 
-// The docs state this loss. Nothing inside the cluster can prevent it.
+// routerRollout restarts the router behind a balancer, under fast pooled requests and 3 s
+// ones. Without its hook, HAProxy gets its stop signal at the delete.
+func routerRollout(t *testing.T, hook bool, balancerFlags ...string) (fast, slow tally.Result) {
+	ns := rig.New(t)
+	ns.Deploy(rig.App{Name: "web", Replicas: 1, Containers: []corev1.Container{ns.Server()}})
+	front := ns.EditedRouter("web", func(pod *corev1.PodSpec) {
+		if !hook {
+			pod.Containers[0].Lifecycle = nil
+		}
+	}, "--min-wait=4s")
+	address := balancerFor(ns, front, balancerFlags...)
+	fastLoad, slowLoad := ns.Load("http://"+address, "-rate=100", "-pool=10"), ns.Load("http://"+address+"/?wait=3s", "-rate=20")
+	time.Sleep(3 * time.Second)
+	t.Log("the rollout took", front.Restart())
+	fast, slow = fastLoad.Stop(), slowLoad.Stop()
+	t.Logf("fast: %v; slow: %v", fast, slow)
+	return fast, slow
+}
+
+func TestRouterOwnRollout(t *testing.T) {
+	t.Parallel()
+	rig.Compare(t, func(t *testing.T, remedy bool) tally.Result {
+		fast, slow := routerRollout(t, remedy, "-lag=1s")
+		if remedy {
+			rig.LosesNothing(t, fast)
+		}
+		return slow
+	})
+}
+
+// The docs state this loss. The router can't prevent it.
 func TestRouterOwnRolloutBehindACuttingBalancer(t *testing.T) {
 	t.Parallel()
 	_, slow := routerRollout(t, true, "-reset=leave")
@@ -52,7 +82,7 @@ func TestRouterOfAnIPv6Service(t *testing.T) {
 	rig.NeedLab(t)
 	rig.Controller(t)
 	ns := rig.New(t)
-	web := ns.Deploy(rig.App{Name: "web", Replicas: 2, Inject: true, Containers: []corev1.Container{ns.Server()}, EditService: func(s *corev1.Service) {
+	web := ns.Deploy(rig.App{Name: "web", Replicas: 2, EditPod: withAgent(true), Containers: []corev1.Container{ns.Server()}, EditService: func(s *corev1.Service) {
 		s.Spec.IPFamilies = []corev1.IPFamily{corev1.IPv6Protocol}
 	}})
 	load := ns.Load(ns.Router("web").URL("/?wait=1s"), "-pooled")
@@ -65,7 +95,7 @@ func TestRouterAndAppRollTogether(t *testing.T) {
 	t.Parallel()
 	rig.Controller(t)
 	ns := rig.New(t)
-	web := ns.Deploy(rig.App{Name: "web", Replicas: 2, Inject: true, Containers: []corev1.Container{ns.Server()}})
+	web := ns.Deploy(rig.App{Name: "web", Replicas: 2, EditPod: withAgent(true), Containers: []corev1.Container{ns.Server()}})
 	front := ns.Router("web")
 	load := ns.Load(front.URL("/?wait=3s"), "-pooled")
 	// These outlast the router's min-wait, and any timeout that the kubelet puts on a probe.
@@ -85,7 +115,7 @@ func TestRouterWaitsForTheLastPodsReplacement(t *testing.T) {
 		ns := rig.New(t)
 		app := ns.Server()
 		app.ReadinessProbe.InitialDelaySeconds = 6
-		web := ns.Deploy(rig.App{Name: "web", Replicas: 1, Inject: remedy, Containers: []corev1.Container{app}})
+		web := ns.Deploy(rig.App{Name: "web", Replicas: 1, EditPod: withAgent(remedy), Containers: []corev1.Container{app}})
 		load := ns.Load(ns.Router("web", "--replicas=1").URL("/"), "-pooled")
 		web.Evict()
 		return load.Stop()

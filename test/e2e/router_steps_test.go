@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"slices"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -14,10 +15,15 @@ import (
 	"github.com/drainstop/drainstop/test/tally"
 )
 
+// withAgent has the webhook inject a pod. An agent from `drainstop inject` asks no controller.
+func withAgent(on bool) func(*corev1.PodTemplateSpec) {
+	return func(pod *corev1.PodTemplateSpec) { pod.Labels[policy.EnabledLabel] = strconv.FormatBool(on) }
+}
+
 // chatApp is ten pods that die at SIGTERM, and have an all-clear for drainstop to use.
 func chatApp(ns *rig.Namespace, remedy bool) rig.App {
 	c := rig.Serving(rig.Container("app", rig.ServerImage(ns.T), "chat"))
-	return rig.App{Name: "web", Replicas: 10, Containers: []corev1.Container{c}, Inject: remedy, Annotations: rig.Pairs(
+	return rig.App{Name: "web", Replicas: 10, Containers: []corev1.Container{c}, EditPod: withAgent(remedy), Annotations: rig.Pairs(
 		policy.NotifyKey, "http://127.0.0.1:8080/notify", policy.AllClearKey, "http://127.0.0.1:8080/all-clear",
 	)}
 }

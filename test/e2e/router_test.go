@@ -33,7 +33,7 @@ func TestRouterScaleDown(t *testing.T) {
 func behindCutter(t *testing.T, withRouter bool) (*rig.Namespace, *rig.Workload, *rig.Task[tally.Result]) {
 	rig.Controller(t)
 	ns := rig.New(t)
-	web := ns.Deploy(rig.App{Name: "web", Replicas: 3, StatefulSet: true, Inject: true, Containers: []corev1.Container{ns.Server()}})
+	web := ns.Deploy(rig.App{Name: "web", Replicas: 3, StatefulSet: true, EditPod: withAgent(true), Containers: []corev1.Container{ns.Server()}})
 	front := web
 	if withRouter {
 		front = ns.Router("web", "--mode=tcp")
@@ -81,34 +81,6 @@ func TestRouterSessionsHoldFinish(t *testing.T) {
 			t.Error("the agent never waited for the router's sessions")
 		}
 		return result
-	})
-}
-
-// routerRollout restarts the router behind a balancer, under fast pooled requests and 3 s
-// ones. Without its hook, HAProxy gets its stop signal at the delete.
-func routerRollout(t *testing.T, hook bool, balancerFlags ...string) (fast, slow tally.Result) {
-	ns := rig.New(t)
-	ns.Deploy(rig.App{Name: "web", Replicas: 1, Containers: []corev1.Container{ns.Server()}})
-	front := ns.EditedRouter("web", func(pod *corev1.PodSpec) {
-		if !hook {
-			pod.Containers[0].Lifecycle = nil
-		}
-	}, "--min-wait=4s")
-	address := balancerFor(ns, front, balancerFlags...)
-	fastLoad, slowLoad := ns.Load("http://"+address, "-rate=100", "-pool=10"), ns.Load("http://"+address+"/?wait=3s", "-rate=20")
-	time.Sleep(3 * time.Second)
-	t.Log("the rollout took", front.Restart())
-	fast, slow = fastLoad.Stop(), slowLoad.Stop()
-	t.Logf("fast: %v; slow: %v", fast, slow)
-	return fast, slow
-}
-
-func TestRouterOwnRollout(t *testing.T) {
-	t.Parallel()
-	rig.Compare(t, func(t *testing.T, remedy bool) tally.Result {
-		fast, slow := routerRollout(t, remedy, "-lag=1s")
-		slow.Sent, slow.Lost, slow.Losses = slow.Sent+fast.Sent, slow.Lost+fast.Lost, append(slow.Losses, fast.Losses...)
-		return slow
 	})
 }
 

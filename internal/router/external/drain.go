@@ -54,7 +54,7 @@ func (w *Witness) round(ctx context.Context, pods []*corev1.Pod) map[types.UID][
 				words[pod.UID] = append(words[pod.UID], route.Testimony{State: wire.Confirmed, Sessions: s.Sessions})
 			case !s.Down && !staying[s.Backend]:
 				// Draining it would turn requests that it can still answer into 503s.
-				words[pod.UID] = append(words[pod.UID], route.Testimony{State: wire.Unending})
+				words[pod.UID] = append(words[pod.UID], router.LastResort)
 			default:
 				claims = append(claims, entry{slot{i.address, s.ServerID}, s.Address.Addr(), pod.Namespace, pod.Name, pod.UID, time.Now().UTC().Truncate(time.Second)})
 			}
@@ -80,11 +80,11 @@ func (w *Witness) drain(ctx context.Context, claims []entry, words map[types.UID
 		if err == nil {
 			err = (&instance{address: claim.Instance}).client().SetState(ctx, claim.ServerID, haproxy.Drain)
 		}
-		word := route.Testimony{State: wire.Pending, Detail: "is being told to drain " + claim.ServerID.String()}
+		word := route.Testimony{State: wire.Pending, Detail: "is being told to drain " + claim.String()}
 		if err != nil {
 			word = unavailable(err)
 		} else {
-			w.log.Info("drained a server", "at", claim.Instance.String(), "server", claim.ServerID.String(), "pod", claim.Namespace+"/"+claim.Pod)
+			w.log.Info("drained a server", "at", claim.Instance.String(), "server", claim.String(), "pod", claim.Namespace+"/"+claim.Pod)
 		}
 		words[claim.UID] = append(words[claim.UID], word)
 	}

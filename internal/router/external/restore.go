@@ -62,7 +62,7 @@ func (w *Witness) restore(ctx context.Context) error {
 				failures = append(failures, err)
 				continue
 			}
-			w.log.Info("restored a server", "at", e.Instance.String(), "server", e.ServerID.String(), "address", address.String())
+			w.log.Info("restored a server", "at", e.Instance.String(), "server", e.String(), "address", address.String())
 			done = append(done, e)
 		}
 	}

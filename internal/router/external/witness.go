@@ -68,7 +68,7 @@ func New(proxy Proxy, cache client.Reader, api client.Client, namespace string, 
 }
 
 // Witness implements route.Front.
-func (w *Witness) Witness(ctx context.Context, pod *corev1.Pod, services []*corev1.Service) []route.Testimony {
+func (w *Witness) Witness(ctx context.Context, pod *corev1.Pod, _ []*corev1.Service) []route.Testimony {
 	// A pod on its node's network shares its address with every node port, and one that
 	// has ended may have passed its address on. Neither may take servers out.
 	if pod.DeletionTimestamp == nil || pod.Spec.HostNetwork || hasEnded(pod) {
@@ -87,15 +87,10 @@ func (w *Witness) Witness(ctx context.Context, pod *corev1.Pod, services []*core
 		return []route.Testimony{{Name: name, State: wire.Pending, Detail: "has yet to answer"}}
 	}
 	w.mu.Lock()
-	words := append([]route.Testimony(nil), a.words...)
+	words := a.words
 	w.mu.Unlock()
 	if len(words) == 0 {
 		return nil
-	}
-	for i, word := range words {
-		if word.State == wire.Unending {
-			words[i] = router.LastResort(ctx, w.cache, pod, services...)
-		}
 	}
 	joined := router.Join(words)
 	joined.Name = name

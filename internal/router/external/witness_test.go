@@ -204,7 +204,7 @@ func TestKeepsTheLastServerInRotation(t *testing.T) {
 	s := newScene(t)
 	w := s.run(s.witness())
 	s.awaitWord(w, s.pod, wire.Confirmed, 0)
-	s.awaitWord(w, s.terminating("b", "127.0.0.3"), wire.Unending, 0)
+	s.awaitWord(w, s.terminating("b", "127.0.0.3"), wire.Replacing, 0)
 	if got := haproxytest.Post(haproxytest.Fresh, "http://"+s.front.String()); got != "b" {
 		t.Errorf("a request got %q", got)
 	}
