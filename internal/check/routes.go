@@ -61,11 +61,11 @@ func (w *workload) routeThrough(s *service) route {
 	switch {
 	case s.balanced():
 		r.via, r.floor = "the load balancer of "+r.via, cloudFloor
-	case strings.Contains(s.Annotations["cloud.google.com/neg"], "exposed_ports"):
+	case strings.Contains(s.Annotations["cloud.google.com/neg"], "exposed_ports"), s.Annotations["cloud.google.com/neg-status"] != "":
 		r.via, r.floor = "the network endpoint group of "+r.via, cloudFloor
 	case len(s.fronts) > 0:
 		f := s.fronts[max(0, slices.IndexFunc(s.fronts, func(f front) bool { return f.cloud }))]
-		if r.via, r.floor = f.name, ingressFloor; f.cloud || s.Annotations["cloud.google.com/neg-status"] != "" {
+		if r.via, r.floor = f.name, ingressFloor; f.cloud {
 			r.floor = cloudFloor
 		}
 	case s.headless():

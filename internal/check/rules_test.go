@@ -83,6 +83,7 @@ var ruleCases = map[*Rule]struct{ fires, spares []app }{
 	waitTooShort: {
 		fires: []app{
 			{hook: sleep(4)}, {hook: sh("sleep 2; nginx -s quit; sleep 20")}, {hook: sleep(29), service: balancer},
+			{serviceMeta: "annotations: {cloud.google.com/neg-status: '{}'}"},
 			{hook: sleep(9), also: ingress("nginx")}, {hook: sleep(15), also: ingress("alb")},
 			{also: doc("extensions/v1beta1 Ingress", "name: web", "backend: {serviceName: web}")},
 			{also: doc("route.openshift.io/v1 Route", "name: web", "alternateBackends: [{name: web}]")},

@@ -92,7 +92,7 @@ func TestInstallerIsRestricted(t *testing.T) {
 		want := parse(t, `spec: {containers: [{securityContext: {runAsNonRoot: true, allowPrivilegeEscalation: false,
   readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}, seccompProfile: {type: RuntimeDefault}}}]}`).Spec.Containers[0].SecurityContext
 		want.RunAsUser = wantUser
-		if c := template.Spec.InitContainers[0]; !isInstaller(c) || c.ImagePullPolicy != corev1.PullIfNotPresent || !reflect.DeepEqual(c.SecurityContext, want) {
+		if c := template.Spec.InitContainers[0]; c.Name != InstallerName || c.ImagePullPolicy != corev1.PullIfNotPresent || !reflect.DeepEqual(c.SecurityContext, want) {
 			t.Errorf("%s: got %+v", context, c)
 		}
 		if got := template.Annotations[evictableKey]; got != agentVolume {

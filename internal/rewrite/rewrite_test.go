@@ -162,6 +162,13 @@ spec:
 	}
 }
 
+func TestAHookWithOddWhiteSpaceComesBack(t *testing.T) {
+	const in = "kind: Pod\nspec:\n   containers:\n      - name: a\n        lifecycle:\n           preStop:\n              exec:\n                 command:\n                    - \"\\n!\"\n"
+	if back := removed(t, injected(t, in)); back != in {
+		t.Errorf("removal gave\n%s", back)
+	}
+}
+
 func TestJSONStaysJSON(t *testing.T) {
 	const in = "{\n\t\"kind\": \"Pod\",\n\t\"future\": 12345678901234567890.10,\n\t\"spec\": {\n\t\t\"containers\": [\n\t\t\t{\n\t\t\t\t\"name\": \"<a>\"\n\t\t\t}\n\t\t]\n\t}\n}\n"
 	out := injected(t, in)
