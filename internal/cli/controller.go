@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
@@ -51,7 +52,12 @@ func controllerCommand() *cobra.Command {
 			return controller.Run(cmd.Context(), config, opts)
 		},
 	}
-	flags := cmd.Flags()
+	addControllerFlags(cmd.Flags(), &opts)
+	cmd.Flags().BoolVar(&debug, "debug", false, "log more")
+	return cmd
+}
+
+func addControllerFlags(flags *pflag.FlagSet, opts *controller.Options) {
 	flags.StringVar(&opts.AgentImage, "agent-image", version.Image, "image that injected pods copy the agent from")
 	flags.StringArrayVar(&opts.AgentPullSecrets, "agent-pull-secret", nil, "pull Secret to add to injected pods; can be repeated")
 	flags.BoolVar(&opts.Holds, "holds", true, "apply the holds of labelled Services")
@@ -70,6 +76,4 @@ func controllerCommand() *cobra.Command {
 	flags.StringVar(&opts.HealthAddr, "health-addr", ":8081", "address of /healthz and /readyz")
 	flags.DurationVar(&opts.ShutdownDelay, "shutdown-delay", 5*time.Second, "how long to go on serving after SIGTERM")
 	flags.BoolVar(&opts.ExternalCertificate, "external-certificate", false, "only read the certificate's Secret, which something else fills")
-	flags.BoolVar(&debug, "debug", false, "log more")
-	return cmd
 }

@@ -46,6 +46,7 @@ func Run(ctx context.Context, streams genericiooptions.IOStreams, args []string)
 		routerManagerCommand(),
 		proveCommand(), proveLoadCommand(),
 		doctorCommand(), doctorServerCommand(), doctorProbeCommand(),
+		statusCommand(),
 		versionCommand(),
 	)
 

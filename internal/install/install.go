@@ -66,7 +66,9 @@ func Render(namespace string, values Values) ([]Manifest, error) {
 			if err := yaml.Unmarshal([]byte(document), &meta); err != nil {
 				return nil, fmt.Errorf("these values make %s unreadable: %w", file.Name(), err)
 			}
-			manifests = append(manifests, Manifest{meta.Kind, strings.TrimSpace(document) + "\n"})
+			if meta.Kind != "" {
+				manifests = append(manifests, Manifest{meta.Kind, strings.TrimSpace(document) + "\n"})
+			}
 		}
 	}
 	slices.SortFunc(manifests, func(a, b Manifest) int {

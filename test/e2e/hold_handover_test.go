@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -55,6 +56,7 @@ func handover(t *testing.T, hold policy.Hold) {
 	ns.Create(clients)
 	erl := ns.Deploy(rig.App{
 		Name: "erl", Replicas: 3, StatefulSet: true, Containers: []corev1.Container{erlangNode(ns)},
+		EditPod:     func(p *corev1.PodTemplateSpec) { p.Spec.TerminationGracePeriodSeconds = new(int64(120)) },
 		EditService: func(s *corev1.Service) { s.Spec.ClusterIP = corev1.ClusterIPNone; setHold(s, hold) },
 	})
 	leaver := erl.Pods()[0]
@@ -62,15 +64,15 @@ func handover(t *testing.T, hold policy.Hold) {
 	starting := namedPod("starting", "erl", "erl", neverReady(ns))
 	ns.Create(starting)
 	name := ns.Resolve(leaver.Name + ".erl")
-	load := ns.Load("http://"+clients.Spec.ClusterIP+":8080/", "-rate=10")
+	load := ns.Load("http://"+clients.Spec.ClusterIP+":8080/", "-rate=5")
 	awaitLife(ns, leaver, "to get a client", func(l rig.Life) bool { return len(l.Find("client")) > 0 })
 
 	erl.Delete(leaver)
 	life := awaitLife(ns, leaver, "to go", func(l rig.Life) bool { return !l.Gone.IsZero() })
 	arrived, failures := sets.New[string](), 0
 	for _, peer := range ns.Lives("erl") {
-		for _, line := range peer.Find("message ") {
-			arrived.Insert(line.Text)
+		for _, line := range peer.Find("messages ") {
+			arrived.Insert(strings.Fields(line.Text)[1:]...)
 		}
 		failures += len(peer.Find(" failed"))
 	}

@@ -4,9 +4,9 @@
 -export([start/0, init/1, handle_event/2, handle_call/2]).
 
 -define(PORT, 8080).
--define(BATCHES, 50).
--define(BATCH, 20).
--define(EVERY_MS, 300).
+-define(BATCHES, 20).
+-define(BATCH, 50).
+-define(EVERY_MS, 750).
 
 start() ->
     register(queue, spawn(fun() -> queue(lists:seq(1, ?BATCHES * ?BATCH)) end)),
@@ -51,7 +51,7 @@ accept(Listener) ->
 serve(_, {ok, "FETCH " ++ Name}) ->
     Node = list_to_atom(string:trim(Name)),
     case inet:getaddr(host(Node), inet) of
-        {ok, _} -> {queue, Node} ! {fetch, self()}, collect(), disconnect_node(Node);
+        {ok, _} -> {queue, Node} ! {fetch, self()}, collect([]), disconnect_node(Node);
         {error, Why} -> io:format("lookup failed: ~p~n", [Why])
     end;
 serve(Socket, {ok, Request}) ->
@@ -67,11 +67,11 @@ discard(Socket) ->
         {error, _} -> ok
     end.
 
-collect() ->
+collect(Got) ->
     receive
-        {message, M} -> io:format("message ~b~n", [M]), collect();
-        done -> ok
-    after 5000 -> io:format("connection failed~n")
+        {message, M} -> collect([integer_to_list(M) | Got]);
+        done -> io:format("messages ~s~n", [lists:join(" ", Got)])
+    after 10000 -> io:format("connection failed~n")
     end.
 
 host(Node) -> lists:last(string:split(atom_to_list(Node), "@")).

@@ -1,0 +1,188 @@
+package status
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/drainstop/drainstop/internal/inject"
+	"github.com/drainstop/drainstop/internal/policy"
+	"github.com/drainstop/drainstop/internal/route"
+	"github.com/drainstop/drainstop/internal/router"
+	"github.com/drainstop/drainstop/internal/wire"
+)
+
+func (c *collection) workloads(ctx context.Context) error {
+	enabled, err := c.enabledNamespaces(ctx)
+	if err != nil {
+		return err
+	}
+	routers := map[client.ObjectKey]bool{}
+	for i := range c.pods {
+		routers[client.ObjectKey{Namespace: c.pods[i].Namespace, Name: c.pods[i].Labels[router.ServiceLabel]}] = true
+	}
+	namespaces := map[string]*route.Namespace{}
+	found := map[client.ObjectKey]Workload{}
+	for i := range c.pods {
+		pod := &c.pods[i]
+		config := agentConfig(pod)
+		if finished(pod) || config == nil && !c.optedIn(pod, enabled[pod.Namespace]) {
+			continue
+		}
+		if _, loaded := namespaces[pod.Namespace]; !loaded {
+			namespaces[pod.Namespace], err = route.Load(ctx, c.Reader, pod.Namespace)
+			if err := c.tolerate(err, "routes are incomplete, so waits may be longer"); err != nil {
+				return err
+			}
+		}
+		p := Pod{Name: pod.Name, Agent: config != nil, Routes: c.routes(namespaces[pod.Namespace], pod, routers)}
+		if p.Agent {
+			if config.Controller == nil || !c.answers() {
+				floor := cmp.Or(config.Floor, wire.Duration(wire.DefaultFloor))
+				p.Routes = []Route{{wire.RouteUnknown, "any route", ByFloor, floor, "the agent has no controller to ask"}}
+			}
+			p.Wait = expectedWait(config, p.Routes)
+		} else {
+			p.Missing = c.whyMissing(pod)
+		}
+		key := client.ObjectKey{Namespace: pod.Namespace, Name: ownerOf(pod)}
+		w, seen := found[key]
+		found[key] = Workload{key.Namespace, key.Name, p.Agent && (w.Protected || !seen), append(w.Pods, p)}
+	}
+	c.Workloads = append(c.Workloads, slices.SortedFunc(maps.Values(found), func(a, b Workload) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})...)
+	return nil
+}
+
+func (c *collection) enabledNamespaces(ctx context.Context) (map[string]bool, error) {
+	list := corev1.NamespaceList{Items: make([]corev1.Namespace, 1)}
+	var err error
+	if name := c.Status.Namespace; name == "" {
+		err = c.Reader.List(ctx, &list)
+	} else {
+		err = c.Reader.Get(ctx, client.ObjectKey{Name: name}, &list.Items[0])
+	}
+	enabled := map[string]bool{}
+	for _, namespace := range list.Items {
+		choice, _ := policy.Choose(namespace.Labels)
+		enabled[namespace.Name] = choice == policy.Enabled
+	}
+	return enabled, c.tolerate(err, "pods that opted in by their namespace and lack the agent are missing")
+}
+
+func (c *collection) optedIn(pod *corev1.Pod, namespaceEnabled bool) bool {
+	choice, _ := policy.Choose(pod.Labels)
+	return choice == policy.Enabled || choice == policy.Unset && namespaceEnabled && !strings.HasPrefix(ownerOf(pod), "Job/")
+}
+
+func (c *collection) whyMissing(pod *corev1.Pod) string {
+	settings, _ := policy.Parse(pod.Annotations, &pod.Spec)
+	switch skip := inject.Decide(&corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}, settings); {
+	case pod.Namespace == metav1.NamespaceSystem || pod.Namespace == c.Controller.Namespace:
+		return "drainstop leaves this namespace alone"
+	case pod.Annotations[corev1.MirrorPodAnnotationKey] != "":
+		return "it is a static pod; pass its manifest through 'drainstop inject'"
+	case skip != nil:
+		return skip.Message
+	case c.Controller.State == Absent:
+		return "there is no controller; run 'drainstop install | kubectl apply -f -', then restart the pod"
+	}
+	return "it was created before the label, or while the controller didn't answer; restart it"
+}
+
+// ownerOf names a Deployment from its ReplicaSet's name, which spares reading them all.
+func ownerOf(pod *corev1.Pod) string {
+	owner := metav1.GetControllerOf(pod)
+	if owner == nil {
+		return "Pod/" + pod.Name
+	}
+	if name, has := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); has && owner.Kind == "ReplicaSet" {
+		return "Deployment/" + name
+	}
+	return owner.Kind + "/" + owner.Name
+}
+
+// agentConfig returns what the pod's agents were told, with the longest sleep of any.
+func agentConfig(pod *corev1.Pod) (found *wire.Config) {
+	for _, c := range pod.Spec.Containers {
+		if c.Lifecycle == nil || c.Lifecycle.PreStop == nil || c.Lifecycle.PreStop.Exec == nil {
+			continue
+		}
+		var config wire.Config
+		command := c.Lifecycle.PreStop.Exec.Command
+		if len(command) > 1 && command[0] == wire.AgentPath && json.Unmarshal([]byte(command[len(command)-1]), &config) == nil &&
+			(found == nil || sleepOf(&config) > sleepOf(found)) {
+			found = &config
+		}
+	}
+	return found
+}
+
+func sleepOf(config *wire.Config) wire.Duration {
+	if config.Hook == nil {
+		return 0
+	}
+	return config.Hook.Sleep
+}
+
+func (c *collection) routes(namespace *route.Namespace, pod *corev1.Pod, routers map[client.ObjectKey]bool) []Route {
+	routes := []Route{}
+	if namespace == nil {
+		return routes
+	}
+	services := namespace.Services(pod)
+	for _, r := range namespace.Routes(pod, services, c.settings.Floors) {
+		own := Route{r.Kind, r.Name, ByFloor, r.Floor, r.Detail}
+		switch {
+		case r.State == wire.Unending:
+			own.Settles = Never
+		case r.Canary && c.settings.Canary:
+			own.Settles = ByWitness
+		case r.Kind == wire.RouteHeadless && r.Floor == 0:
+			own.Settles = ByTTL
+		}
+		routes = append(routes, own)
+	}
+	for _, s := range services {
+		if routers[client.ObjectKeyFromObject(s)] {
+			routes = append(routes, Route{Kind: wire.RouteRouter, Name: "router/" + s.Name, Settles: ByWitness, Floor: wire.Duration(c.settings.Floors.Router)})
+		}
+	}
+	return routes
+}
+
+func expectedWait(config *wire.Config, routes []Route) *Wait {
+	var wait Wait
+	atLeast := func(d wire.Duration, why string) {
+		if d > wait.AtLeast {
+			wait.AtLeast, wait.Why = d, why
+		}
+	}
+	for _, r := range routes {
+		wait.Witness = wait.Witness || r.Settles == ByWitness
+		wait.TTL = wait.TTL || r.Settles == ByTTL
+		if r.Settles == ByFloor {
+			atLeast(r.Floor, r.Name)
+		}
+	}
+	if config.MinWait != nil {
+		wait = Wait{Witness: wait.Witness}
+	}
+	if half := config.Timeout / 2; wait.AtLeast > half {
+		wait.AtLeast, wait.Why = half, "half its timeout"
+	}
+	atLeast(sleepOf(config), "its sleep hook")
+	if config.MinWait != nil {
+		atLeast(*config.MinWait, "min-wait")
+	}
+	return &wait
+}
