@@ -18,7 +18,7 @@ const (
 )
 
 // announce logs what the drain waits for when that changes, and tells the controller.
-func (h *hook) announce(r wire.Report) {
+func (h *hook) announce(r wire.Report, word drain.Word) {
 	// What a phase's first reading waits for is left over from the phase before.
 	entered := r.Phase != h.announced.Phase
 	switch {
@@ -30,7 +30,6 @@ func (h *hook) announce(r wire.Report) {
 	h.announced = r
 
 	// Until the controller has answered, this may be a restart, which has no progress.
-	word := h.word.Load()
 	due := r.Phase != h.reported.Phase || r.Waiting != h.reported.Waiting && time.Since(h.reportedAt) > reportPause
 	if due && word.Answer != nil && !word.Silent && !h.plan.IsLast() {
 		h.reported, h.reportedAt = r, time.Now()

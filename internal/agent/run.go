@@ -105,7 +105,7 @@ func (h *hook) loop(ctx context.Context) drain.State {
 			h.app.stop(ctx)
 		}
 		pause := min(max(pollPause, pollCost*(cpuTime()-before)), longestPause)
-		h.announce(state.Report)
+		h.announce(state.Report, o.Controller)
 		if state.Phase == wire.Finish && last.Phase != wire.Finish {
 			h.beginFinish(ctx, state.Report.Reason, h.plan.Deadline(o.Controller))
 			h.wake()

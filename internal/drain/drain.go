@@ -76,7 +76,7 @@ func (s State) Next(p Plan, o Observation, now time.Duration) State {
 	s.observe(p, o, now)
 	if answer := o.Controller.Answer; answer != nil && !answer.Deleting && s.Phase == wire.Detach {
 		s.Phase, s.Waiting = wire.Release, ""
-		s.Report = wire.Report{Phase: wire.Release, Reason: wire.ReasonUnknown, Detach: wire.Duration(now), Verdict: wire.Skipped, Cause: wire.CauseRestart}
+		s.Report = wire.Report{Container: p.Container, Phase: wire.Release, Reason: wire.ReasonUnknown, Detach: wire.Duration(now), Verdict: wire.Skipped, Cause: wire.CauseRestart}
 		return s
 	}
 

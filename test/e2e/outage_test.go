@@ -82,7 +82,9 @@ func TestCutOffFromTheController(t *testing.T) {
 		d.act = func(web *rig.Workload) {
 			pod := web.Pods()[0]
 			rule := func(verb string) {
-				rig.Lab(t, "on", pod.Spec.NodeName, "iptables", "-w", "-t", "raw", verb, "PREROUTING", "-s", pod.Status.PodIP, "-p", "tcp", "--dport", "8443", "-j", "DROP")
+				for i, program := range []string{"iptables", "ip6tables"} {
+					rig.Lab(t, "on", pod.Spec.NodeName, program, "-w", "-t", "raw", verb, "PREROUTING", "-s", pod.Status.PodIPs[i].IP, "-p", "tcp", "--dport", "8443", "-j", "DROP")
+				}
 			}
 			rule("-I")
 			defer rule("-D")
