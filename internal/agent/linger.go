@@ -69,6 +69,9 @@ func linger(encoded string) error {
 	if err != nil {
 		return err
 	}
-	(&siblings{own: *after.Beacon, heard: map[string]status{}, wake: func() {}}).serve(listener)
+	beacon(listener, *after.Beacon)
 	return nil
 }
+
+// beacon repeats the hook's last word to whoever calls.
+func beacon(listener net.Listener, last status) { newSiblings(last, func() {}).serve(listener) }

@@ -51,12 +51,14 @@ type siblings struct {
 
 const socketPrefix = "@drainstop/"
 
+func newSiblings(own status, wake func()) *siblings {
+	return &siblings{own: own, wake: wake, heard: map[string]status{}, gone: map[string]bool{}}
+}
+
 // join fails with EADDRINUSE if this container has an agent running already.
 func join(config wire.Config, prefix string, wake func()) (*siblings, error) {
-	s := &siblings{
-		config: config, prefix: prefix, wake: wake,
-		own: status{Container: config.Container}, heard: map[string]status{}, gone: map[string]bool{},
-	}
+	s := newSiblings(status{Container: config.Container}, wake)
+	s.config, s.prefix = config, prefix
 	var err error
 	if s.listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: prefix + config.Container}); err == nil {
 		go s.serve(s.listener)

@@ -5,6 +5,7 @@ package agent
 import (
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"syscall"
 	"testing"
@@ -83,6 +84,19 @@ func TestVerdictPassesOnWhenTheLeaderExits(t *testing.T) {
 	if php.leader() != "php" || len(php.reports()) > 0 {
 		t.Errorf("the leader is %s, with %+v", php.leader(), php.reports())
 	}
+}
+
+func TestBeaconKeepsTheLastContainerWaiting(t *testing.T) {
+	proxy := mustJoin(t, "proxy")
+	for _, name := range proxy.config.Apps {
+		listener, err := net.Listen("unix", proxy.prefix+name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer listener.Close()
+		go beacon(listener, status{Container: name, Released: true})
+	}
+	wantBarriers(t, proxy, drain.State{}, drain.Siblings{Running: "web"})
 }
 
 func TestContainerThatNeverJoins(t *testing.T) {
