@@ -65,8 +65,10 @@ Exit codes: 0 fine, 1 a setting is needed or a check failed, 2 could not run, 3 
 		if err != nil {
 			return err
 		}
+		ctx, stop := outliveTerminal(cmd.Context())
+		defer stop()
 		var saying sync.Mutex
-		result, err := doctor.Run(cmd.Context(), cluster, options, func(step string) {
+		result, err := doctor.Run(ctx, cluster, options, func(step string) {
 			saying.Lock()
 			defer saying.Unlock()
 			fmt.Fprintln(cmd.ErrOrStderr(), "==>", step)

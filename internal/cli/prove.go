@@ -79,8 +79,10 @@ Exit codes: 0 nothing lost, 1 loss, 2 could not run, 3 inconclusive.`,
 		if err := confirm(cmd, plan.Steps(), yes); err != nil {
 			return err
 		}
+		ctx, stop := outliveTerminal(cmd.Context())
+		defer stop()
 		live := report.NewLive(cmd.ErrOrStderr())
-		result, err := plan.Run(cmd.Context(), live)
+		result, err := plan.Run(ctx, live)
 		live.Close()
 		if err != nil {
 			return err

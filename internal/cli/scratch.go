@@ -2,11 +2,14 @@ package cli
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"os/signal"
 	"strings"
+	"syscall"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -38,6 +41,16 @@ func (k *kubeFlags) scratchCluster() (scratch.Cluster, error) {
 	klog.SetLogger(logr.Discard())
 	config.WarningHandler = rest.NoWarnings{}
 	return scratch.Connect(config, namespace)
+}
+
+// outliveTerminal keeps a closed terminal, or a pipe whose reader got the Ctrl-C too, from
+// ending the process before it has tidied up.
+func outliveTerminal(ctx context.Context) (context.Context, context.CancelFunc) {
+	signal.Ignore(syscall.SIGPIPE)
+	if signal.Ignored(syscall.SIGHUP) {
+		return context.WithCancel(ctx)
+	}
+	return signal.NotifyContext(ctx, syscall.SIGHUP)
 }
 
 // confirm says what is about to happen and, unless yes is set, asks.

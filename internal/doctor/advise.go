@@ -17,6 +17,10 @@ func readPath(kind PathKind, v *pathView, epoch time.Time, times schedule, end t
 	}
 	since := func(from time.Time, at link.Seconds) link.Seconds { return max(0, at-link.Of(from.Sub(epoch))) }
 	now := link.Of(end.Sub(epoch))
+	working := v.Pods[string(control)].LastNew
+	if now-working > link.Of(2*stallAfter) {
+		return Path{Kind: kind, Error: fmt.Sprintf("new connections stopped reaching even the server that stayed ready (%s); run doctor again", v.Error)}
+	}
 	path := Path{Kind: kind, Open: map[State]Fate{}}
 	for state, reached := range times.reached {
 		if pod := v.Pods[string(state)]; pod.Cut != "" {
@@ -28,7 +32,7 @@ func readPath(kind PathKind, v *pathView, epoch time.Time, times schedule, end t
 	for state, deleted := range times.deleted {
 		last := v.Pods[string(state)].LastNew
 		path.Lag = max(path.Lag, since(deleted, last))
-		path.Unending = path.Unending || now-last < link.Of(observe/2)
+		path.Unending = path.Unending || working-last < link.Of(observe/2)
 	}
 	return path
 }
@@ -96,7 +100,7 @@ func adviseOnCuts(p Path) (Setting, bool) {
 func adviseOnLag(p Path) Setting {
 	f := floors[p.Kind]
 	// One measurement on a quiet cluster is the best case, so the floor leaves room.
-	enough := math.Ceil(1.5*float64(p.Lag) + 1)
+	enough := max(5, math.Ceil(1.5*float64(p.Lag)+1))
 	s := Setting{Path: p.Kind, Seen: fmt.Sprintf("New connections stop %s after a delete.", p.Lag)}
 	switch {
 	case p.Unending:

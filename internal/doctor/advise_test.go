@@ -29,7 +29,7 @@ func TestAdvise(t *testing.T) {
 		{[]Path{measured(ClusterIP, 1), measured(NodePort, 1)}, false, "default floors.clusterIP of 5s covers"},
 		{[]Path{measured(ClusterIP, 1), measured(NodePort, 8)}, true, "floors.clusterIP=13s"},
 		{[]Path{measured(Headless, 29)}, false, "the record's TTL"},
-		{[]Path{measured(LoadBalancer, 2)}, false, "floors.loadBalancer=4s"},
+		{[]Path{measured(LoadBalancer, 2)}, false, "floors.loadBalancer=5s"},
 		{[]Path{measured(LoadBalancer, 40)}, true, "drainstop.dev/timeout to at least twice"},
 		{[]Path{unending}, true, "still arriving"},
 		{[]Path{measured(LoadBalancer, 1, states...)}, true, "hold=ready"},
@@ -60,11 +60,15 @@ func TestReadPath(t *testing.T) {
 	epoch := time.Now()
 	at := func(seconds time.Duration) time.Time { return epoch.Add(seconds * time.Second) }
 	times := schedule{deleted: map[State]time.Time{Terminating: at(10)}, reached: map[State]time.Time{Terminating: at(11), Removed: at(9)}}
-	seen := &pathView{Pods: map[string]*podView{"control": {}, "removed": {}, "terminating": {LastNew: 18, Cut: "reset", CutAt: 14}}}
+	seen := &pathView{Pods: map[string]*podView{"control": {LastNew: 30}, "removed": {}, "terminating": {LastNew: 18, Cut: "reset", CutAt: 14}}}
 
 	p := readPath(LoadBalancer, seen, epoch, times, at(30), 10*time.Second)
 	if p.Lag != 8 || p.Unending || len(p.Open) != 2 || p.Open[Terminating] != (Fate{true, "reset", 3}) || p.Open[Removed] != (Fate{After: 21}) {
 		t.Errorf("got %+v", p)
+	}
+	seen.Pods["control"].LastNew = 19
+	if p := readPath(LoadBalancer, seen, epoch, times, at(30), 10*time.Second); p.Error == "" {
+		t.Errorf("on a path that hung, got %+v", p)
 	}
 	if p := readPath(LoadBalancer, seen, epoch, times, at(19), 10*time.Second); !p.Unending {
 		t.Errorf("a second after the last arrival, got %+v", p)

@@ -238,24 +238,26 @@ func (e *exam) endpoints(ctx context.Context, service string) (map[State]discove
 	return seen, nil
 }
 
-// awaitQuiet waits until no path has sent a new connection astray for Observe. It waits
-// at least long enough for a stalled connection to show.
+// awaitQuiet waits until each path has brought new connections to the control alone for
+// Observe, and for long enough that a stalled connection shows. It goes by the control's
+// arrivals and not by the clock, because a path that has hung is quiet too.
 func (e *exam) awaitQuiet(ctx context.Context, routes []*route, times schedule) error {
 	staged := time.Now()
 	return poll(ctx, e.Timeout-time.Since(times.deleted[Terminating]), func() (bool, error) {
-		latest := staged
 		for _, r := range working(routes) {
 			v, err := r.from.look()
 			if err != nil {
 				return false, err
 			}
+			pods, astray := v.Paths[r.kind].Pods, link.Of(staged.Sub(r.from.Epoch))
 			for state := range times.reached {
-				if at := r.from.when(v.Paths[r.kind].Pods[string(state)].LastNew); at.After(latest) {
-					latest = at
-				}
+				astray = max(astray, pods[string(state)].LastNew)
+			}
+			if pods[string(control)].LastNew-astray < link.Of(max(e.Observe, stallAfter+time.Second)) {
+				return false, nil
 			}
 		}
-		return time.Since(latest) > max(e.Observe, stallAfter+time.Second), nil
+		return true, nil
 	})
 }
 

@@ -46,9 +46,6 @@ func (v *vantage) look() (view, error) {
 	return v.latest, nil
 }
 
-// when converts one of the probe's times.
-func (v *vantage) when(at link.Seconds) time.Time { return v.Epoch.Add(at.Std()) }
-
 var errTimedOut = errors.New("timed out")
 
 // poll returns errTimedOut if done isn't true within the limit.

@@ -95,6 +95,9 @@ func (c *client) reusing(ctx context.Context, a *attempt) error {
 		}
 		err := kept.exchange(ctx, a)
 		switch {
+		case c.pool.shared && ctx.Err() != nil:
+			// A peer that vanished sends no reset, and would swallow requests for minutes.
+			c.pool.drop(kept)
 		case c.pool.shared:
 		case err == nil:
 			c.pool.put(kept)

@@ -3,6 +3,7 @@ package load
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 )
 
@@ -65,6 +66,16 @@ func (p *pool) put(c pooled) {
 	case len(p.queue) < p.size:
 		p.queue = append(p.queue, c)
 	default:
+		go c.retire()
+	}
+}
+
+// drop stops handing out a shared connection.
+func (p *pool) drop(c pooled) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if i := slices.Index(p.queue, c); i >= 0 {
+		p.queue = slices.Delete(p.queue, i, i+1)
 		go c.retire()
 	}
 }

@@ -59,7 +59,7 @@ func explain(cause Cause, f facts) (title, evidence, fix string) {
 	switch cause {
 	case LateTraffic:
 		return "Traffic arrived after the listener closed",
-			fmt.Sprintf("New requests were still sent to a pod %s after its deletion, when it no longer took them.", f.lastSent),
+			fmt.Sprintf("New requests were still sent to a pod up to %s after its deletion, when it no longer took them.", f.lastSent),
 			f.choose(enable+": the app then keeps listening until nothing routes to it.",
 				fmt.Sprintf("This route lags by more than drainstop waited. Measure it with 'drainstop doctor', and set %s to at least %.0fs.",
 					policy.MinWaitKey, math.Ceil(float64(f.lastSent))+2))

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/drainstop/drainstop/internal/link"
 	"github.com/drainstop/drainstop/internal/load"
 	"github.com/drainstop/drainstop/internal/scratch"
@@ -72,14 +74,15 @@ func (p *Plan) Run(ctx context.Context, progress Progress) (result *Result, err 
 	if r.watcher, err = watch(watching, p.cluster, p.workload, progress); err != nil {
 		return nil, cmp.Or(interruption(ctx), err)
 	}
-	if p.Action == ScaleDown {
-		// A write that reports a failure may still have happened.
-		undo = []func(context.Context) error{p.restore, remove}
-	}
 	progress.Step(fmt.Sprintf("%s %s", p.Action, p.ref))
 	writing, cancel := scratch.Regardless(ctx)
 	defer cancel()
-	if err := p.disrupt(writing); err != nil {
+	err = p.disrupt(writing)
+	// A write that reports any other failure may still have happened.
+	if p.Action == ScaleDown && !apierrors.IsInvalid(err) && !apierrors.IsForbidden(err) {
+		undo = []func(context.Context) error{p.restore, remove}
+	}
+	if err != nil {
 		return nil, err
 	}
 	r.record.disrupted = r.watcher.zero
@@ -151,7 +154,7 @@ func (p *Plan) explainUnreachable(loss load.Loss) error {
 	return fmt.Errorf("%s cannot be reached from %s (%s: %s), so nothing was disrupted; %s", what, from, loss.Class, screen.Printable(loss.Message), fix)
 }
 
-// awaitCalm waits until the workload is whole again and nothing has been lost for a while.
+// awaitCalm waits until the workload is whole again, and then for late losses.
 func (r *run) awaitCalm(ctx context.Context) error {
 	var askedAt time.Time
 	var calmSince Seconds
@@ -173,12 +176,22 @@ func (r *run) awaitCalm(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
+	return r.awaitLateLosses(ctx, calmSince)
+}
+
+// awaitLateLosses outlasts a slow route, but doesn't prolong an outage of prove's own making.
+func (r *run) awaitLateLosses(ctx context.Context, calmSince Seconds) error {
+	const slowestRoute = time.Minute
 	r.progress.Step("watching for late losses")
-	err = r.await(ctx, r.After+max(0, r.Timeout-time.Since(r.watcher.zero)), func(t tally) bool {
-		return t.latest-max(calmSince, t.lastLoss) >= link.Of(r.After)
+	_, _, ready := r.watcher.census()
+	err := r.await(ctx, r.After+slowestRoute, func(t tally) bool {
+		if ready > 0 {
+			calmSince = max(calmSince, t.lastLoss)
+		}
+		return t.latest-calmSince >= link.Of(r.After)
 	})
 	if errors.Is(err, errTimedOut) {
-		return nil
+		return errors.New("requests were still failing a minute after the workload had settled")
 	}
 	return err
 }

@@ -5,7 +5,9 @@ package e2e
 import (
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/drainstop/drainstop/internal/policy"
 	"github.com/drainstop/drainstop/internal/prove"
@@ -79,4 +81,34 @@ func TestProveHTTP2(t *testing.T) {
 		return proved(ns.T, startProve(ns, "deployment", "--action=delete", "--protocol=h2", "-k", "--path=/?wait=2s", "--rate=20", "--connections=new",
 			"-d", "payload", "--expect=done"), wantCode)
 	})
+}
+
+func TestProveScalesBackUpFromNothing(t *testing.T) {
+	t.Parallel()
+	ns := proveNamespace(t)
+	ns.Deploy(rig.App{Name: "web", Replicas: 1, Containers: []corev1.Container{ns.Server()}})
+	if r := proved(t, startProve(ns, "deployment", "--action=scale-down"), 1); r.Findings[0].Cause != prove.NoReadyPod || r.End > 45 {
+		t.Errorf("want a short outage, got %+v until %s", r.Findings, r.End)
+	}
+	var deployment appsv1.Deployment
+	if !ns.Find("web", &deployment) || *deployment.Spec.Replicas != 1 {
+		t.Errorf("left %d replicas", *deployment.Spec.Replicas)
+	}
+}
+
+func TestProveDaemonSet(t *testing.T) {
+	t.Parallel()
+	ns := proveNamespace(t)
+	app := rig.Pairs("app", "web")
+	set := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: "web"}, Spec: appsv1.DaemonSetSpec{
+		Selector: &metav1.LabelSelector{MatchLabels: app},
+		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: app}, Spec: corev1.PodSpec{Containers: []corev1.Container{ns.Server()}}},
+	}}
+	ns.Create(set, &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "web"}, Spec: corev1.ServiceSpec{Selector: app, Ports: []corev1.ServicePort{{Port: rig.Port}}}})
+	rig.Await(t, "the DaemonSet", func() bool {
+		return ns.Find("web", set) && set.Status.NumberReady > 0 && set.Status.NumberReady == set.Status.DesiredNumberScheduled
+	})
+	if r := proved(t, startProve(ns, "daemonset", "--path=/?wait=2s"), 1); len(r.Pods) != 2*int(set.Status.NumberReady) {
+		t.Errorf("want an old and a new pod for each node, got %+v", r.Pods)
+	}
 }

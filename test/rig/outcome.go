@@ -57,6 +57,9 @@ func Adopt(t testing.TB, name string) *Namespace {
 	ns := &Namespace{Cluster: Connect(t), T: t, Name: name}
 	ns.pods = record(ns)
 	t.Cleanup(func() {
+		if t.Failed() {
+			ns.pods.dump(t)
+		}
 		_ = ns.Client.Delete(context.Background(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
 	})
 	Await(t, "the default service account", func() bool { return ns.Find("default", &corev1.ServiceAccount{}) })

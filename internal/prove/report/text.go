@@ -59,8 +59,8 @@ func timeline(s screen.Screen, r *prove.Result) string {
 	}
 	markLosses := func(cells []byte, wanted func(prove.Loss) bool) []byte {
 		for _, l := range r.Losses {
-			if wanted(l) {
-				cells[a.column(l.End)] = 'X'
+			if at := a.column(l.End); wanted(l) && cells[at] != 'K' {
+				cells[at] = 'X'
 			}
 		}
 		return cells
