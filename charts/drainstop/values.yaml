@@ -56,7 +56,8 @@ ports:
 # it. Keep it above kube-proxy's minSyncPeriod.
 shutdownDelay: 5s
 
-# How long the API server waits for injection before it creates the pod without the agent.
+# How long the API server waits for injection. It then tries four more times, for a second
+# each, before it creates the pod without the agent.
 injectTimeoutSeconds: 5
 
 # By default the controller makes and rotates its own certificates.

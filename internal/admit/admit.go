@@ -40,6 +40,9 @@ type Injector struct {
 	// Namespace is the controller's own.
 	Namespace string
 	Options   func(context.Context) inject.Options
+	// Retry is set for the webhooks that follow a failed call. They also see every pod that
+	// was left alone on purpose, and don't count it again.
+	Retry bool
 }
 
 // Handle implements admission.Handler.
@@ -50,7 +53,7 @@ func (i Injector) Handle(ctx context.Context, request admission.Request) (respon
 		if recover() != nil {
 			response = admission.Allowed("").WithWarnings("drainstop failed on this pod, so it has no agent")
 		}
-		if request.DryRun == nil || !*request.DryRun {
+		if (request.DryRun == nil || !*request.DryRun) && (!i.Retry || result == injected) {
 			injections.WithLabelValues(result).Inc()
 		}
 	}()

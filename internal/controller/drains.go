@@ -28,7 +28,7 @@ import (
 
 // setupDrains adds injection, the agents' API and verdicts to the manager.
 func setupDrains(mgr manager.Manager, opts Options, certificates *certs.Source) error {
-	mgr.GetWebhookServer().Register("/inject", &admission.Webhook{Handler: admit.Injector{
+	injector := admit.Injector{
 		Namespace: opts.Namespace,
 		Options: func(ctx context.Context) inject.Options {
 			return inject.Options{
@@ -36,7 +36,10 @@ func setupDrains(mgr manager.Manager, opts Options, certificates *certs.Source) 
 				Controller: &wire.Controller{Addresses: agentAddresses(ctx, mgr.GetClient(), opts), ServerName: opts.ServerName(), CA: certificates.CA()},
 			}
 		},
-	}})
+	}
+	mgr.GetWebhookServer().Register("/inject", &admission.Webhook{Handler: injector})
+	injector.Retry = true
+	mgr.GetWebhookServer().Register("/inject/retry", &admission.Webhook{Handler: injector})
 
 	w, err := setupWitness(mgr, opts)
 	if err != nil {

@@ -3,6 +3,7 @@ package install
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"text/template"
@@ -24,6 +25,14 @@ func functions(t *template.Template) template.FuncMap {
 		},
 		"nindent": func(width int, text string) string {
 			return strings.ReplaceAll("\n"+text, "\n", "\n"+strings.Repeat(" ", width))
+		},
+		"list": func(items ...string) []string { return items },
+		"dict": func(pairs ...any) map[string]any {
+			dict := map[string]any{}
+			for pair := range slices.Chunk(pairs, 2) {
+				dict[fmt.Sprint(pair[0])] = pair[1]
+			}
+			return dict
 		},
 		"quote": func(value any) string { return strconv.Quote(fmt.Sprint(value)) },
 		"default": func(fallback, value any) any {

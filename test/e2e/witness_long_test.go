@@ -71,7 +71,7 @@ func drainSpareNode(t *testing.T, w way) tally.Result {
 		url: "http://ADDRESS/?wait=1s", flags: []string{"-rate", "50", "-timeout", "4s"},
 		app: func(ns *rig.Namespace) rig.App {
 			app := slowStarter(ns)
-			app.EditPod = func(pod *corev1.PodTemplateSpec) { preferSpareNode(&pod.Spec) }
+			app.EditPod = func(pod *corev1.PodTemplateSpec) { rig.PreferSpareNode(&pod.Spec) }
 			return app
 		},
 		act: func(web *rig.Workload) {
@@ -83,17 +83,6 @@ func drainSpareNode(t *testing.T, w way) tally.Result {
 			web.Settle(pod)
 		},
 	}.run(t, w)
-}
-
-// preferSpareNode puts a pod on the spare node while that is schedulable.
-func preferSpareNode(pod *corev1.PodSpec) {
-	rig.OnSpareNode(pod)
-	pod.NodeSelector = nil
-	pod.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{{
-		Weight: 100, Preference: corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{
-			{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{rig.SpareNode}},
-		}},
-	}}}}
 }
 
 // wantFloor deletes an idle pod, which must wait for the floor and say why.

@@ -77,6 +77,17 @@ func OnSpareNode(pod *corev1.PodSpec) {
 	pod.Tolerations = append(pod.Tolerations, corev1.Toleration{Key: "lab/spare", Operator: corev1.TolerationOpExists})
 }
 
+// PreferSpareNode puts a pod on the spare node while that is schedulable.
+func PreferSpareNode(pod *corev1.PodSpec) {
+	OnSpareNode(pod)
+	pod.NodeSelector = nil
+	pod.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{{
+		Weight: 100, Preference: corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{
+			{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{SpareNode}},
+		}},
+	}}}}
+}
+
 // Deploy makes the app and waits until its pods are ready.
 func (ns *Namespace) Deploy(app App) *Workload {
 	ns.T.Helper()

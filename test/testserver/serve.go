@@ -58,6 +58,7 @@ func serve(args []string) {
 		}
 	})
 	listener := must(net.Listen("tcp", *listen))
+	log.Print("listening")
 	server := &http.Server{Handler: mux, ErrorLog: log.New(io.Discard, "", 0)}
 	go func() {
 		if *useTLS {
@@ -74,7 +75,7 @@ func serve(args []string) {
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM)
 	<-stop
-	log.Print("got SIGTERM")
+	log.Printf("got SIGTERM; the last request ended at %d", lastRequest.Load())
 	failing.Store(*unready)
 	time.Sleep(*linger)
 	if *graceful {
@@ -86,7 +87,11 @@ func serve(args []string) {
 	}
 }
 
+// lastRequest is when work last returned, in Unix nanoseconds.
+var lastRequest atomic.Int64
+
 func work(w http.ResponseWriter, r *http.Request) {
+	defer func() { lastRequest.Store(time.Now().UnixNano()) }()
 	_, _ = io.Copy(io.Discard, r.Body)
 	query := r.URL.Query()
 	wait, _ := time.ParseDuration(query.Get("wait"))

@@ -34,10 +34,18 @@ clientConfig:
 
 {{- define "drainstop.injectWebhook" -}}
 {{ include "drainstop.webhook" . }}
+{{- if .Retry }}
+    path: /inject/retry
+timeoutSeconds: 1
+matchConditions:
+  - name: no-agent
+    expression: "!has(object.metadata.annotations) || !('drainstop.dev/injected' in object.metadata.annotations)"
+{{- else }}
     path: /inject
+timeoutSeconds: {{ .Values.injectTimeoutSeconds }}
+{{- end }}
 sideEffects: NoneOnDryRun
 reinvocationPolicy: IfNeeded
-timeoutSeconds: {{ .Values.injectTimeoutSeconds }}
 rules:
   - apiGroups: [""]
     apiVersions: [v1]

@@ -1,0 +1,117 @@
+//go:build long
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/drainstop/drainstop/internal/policy"
+	"github.com/drainstop/drainstop/test/rig"
+)
+
+// BenchmarkAgent reads the agent's use of memory and CPU from its node, over a drain that
+// 10,000 connections hold open.
+func BenchmarkAgent(b *testing.B) {
+	rig.NeedLab(b)
+	rig.Controller(b)
+	ns := rig.New(b, policy.EnabledLabel, "true")
+	web := ns.Deploy(plainServers(1, policy.WaitForKey, "connections")(ns))
+	pod := web.Pods()[0]
+	load := ns.Load(web.URL("/"), "-pool", "10000", "-count", "10000", "-rate", "1000")
+	time.Sleep(12 * time.Second)
+	rig.LosesNothing(b, load.Stop())
+	ns.Patch(web.Object, `{"spec":{"replicas":0}}`)
+	began := awaitLine(ns, "web", "drainstop: detach:").At
+	if line := awaitLine(ns, "web", "finish: detached"); !strings.Contains(line.Text, "10000 connections") && !strings.Contains(line.Text, "10001 connections") {
+		b.Fatal(line.Text)
+	}
+	time.Sleep(30 * time.Second)
+
+	id := strings.TrimPrefix(pod.Status.ContainerStatuses[0].ContainerID, "containerd://")
+	const script = `for p in $(pgrep -x agent); do grep -q "$0" /proc/$p/cgroup && awk '/VmHWM/ {print $2}' /proc/$p/status && awk '{print $14 + $15}' /proc/$p/stat; done; true`
+	var kib, ticks float64
+	_, err := fmt.Sscan(rig.Lab(b, "on", pod.Spec.NodeName, "sh", "-c", script, id), &kib, &ticks)
+	rig.Check(b, err)
+	program, err := os.Stat(rig.Program(b, "./cmd/drainstop-agent"))
+	rig.Check(b, err)
+	const ticksPerSecond = 100
+	b.ReportMetric(ticks/ticksPerSecond/time.Since(began).Seconds(), "cores")
+	b.ReportMetric(kib/1024, "peak-MiB")
+	b.ReportMetric(float64(program.Size())/1e6, "MB-on-disk")
+}
+
+// spread is a set of times.
+type spread []time.Duration
+
+// at returns a quantile, by nearest rank.
+func (s spread) at(q float64) float64 {
+	return slices.Sorted(slices.Values(s))[min(len(s)-1, int(q*float64(len(s))))].Seconds()
+}
+
+func (s spread) String() string {
+	return fmt.Sprintf("%.1f (%.1f–%.1f)", s.at(0.5), s.at(0), s.at(1))
+}
+
+// BenchmarkRelease measures how long after its limit a pod gets its stop signal. Requests
+// reach each pod 50 times a second until its route goes, so the end of its last request is
+// the later of the two limits, or up to 20 ms before it. An idle pod's limit is the delete.
+func BenchmarkRelease(b *testing.B) {
+	rig.Controller(b)
+	for _, c := range []struct {
+		name, wait string
+		runs       int
+	}{{"idle", "", 20}, {"fast", "100ms", 100}, {"slow", "3s", 20}} {
+		b.Run(c.name, func(b *testing.B) {
+			ns := rig.New(b, policy.EnabledLabel, "true")
+			web := ns.Deploy(oneContainer(2, ns.Server("-graceful")))
+			if c.wait != "" {
+				load := ns.Load(web.URL("/?wait=" + c.wait))
+				defer func() { rig.LosesNothing(b, load.Stop()) }()
+			}
+			for range c.runs {
+				time.Sleep(1500 * time.Millisecond) // for kube-proxy to add the last replacement, and to rest
+				pod := web.Pods()[0]
+				web.Delete(pod)
+				web.Settle(pod)
+			}
+			var late spread
+			for _, life := range web.Ended() {
+				signal, limit := life.Find("got SIGTERM")[0], life.Deleted
+				if ended, _ := strconv.ParseInt(signal.Text[strings.LastIndex(signal.Text, " ")+1:], 10, 64); ended > limit.UnixNano() {
+					limit = time.Unix(0, ended)
+				}
+				late = append(late, signal.At.Sub(limit))
+			}
+			b.ReportMetric(late.at(0.5), "median-s")
+			b.ReportMetric(late.at(0.99), "p99-s")
+		})
+	}
+}
+
+// BenchmarkStart measures from a pod's creation to its app's first line, turn and turn about.
+func BenchmarkStart(b *testing.B) {
+	rig.Controller(b)
+	ns := rig.New(b)
+	took := map[string]spread{}
+	for i := range 40 {
+		name, enabled := fmt.Sprint("web", i), strconv.FormatBool(i%2 == 0)
+		pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{ns.Server()}}}
+		pod.Name, pod.Labels = name, rig.Pairs("app", name, policy.EnabledLabel, enabled)
+		start := time.Now()
+		ns.Create(pod)
+		rig.Await(b, "the pod", func() bool { return len(ns.Lives(name)) > 0 })
+		took[enabled] = append(took[enabled], awaitLine(ns, name, "listening").At.Sub(start))
+		// The kubelet looks at its containers once a second, and starts shouldn't keep step with that.
+		time.Sleep(time.Duration(i*137%1000) * time.Millisecond)
+	}
+	b.Logf("seconds with the agent %s, without %s", took["true"], took["false"])
+	b.ReportMetric(took["true"].at(0.5)-took["false"].at(0.5), "added-s")
+}

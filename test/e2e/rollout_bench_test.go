@@ -1,0 +1,138 @@
+//go:build long
+
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/drainstop/drainstop/internal/policy"
+	"github.com/drainstop/drainstop/test/rig"
+	"github.com/drainstop/drainstop/test/tally"
+)
+
+// strategy is a way to stop nginx.
+type strategy struct {
+	name string
+	hook []string
+	// patient ones mostly sleep, so they needn't take turns.
+	patient bool
+}
+
+var (
+	withDrainstop = strategy{name: "drainstop"}
+	sleep15       = strategy{"sleep 15", []string{"sleep", "15"}, true}
+	strategies    = []strategy{
+		{name: "no hook"}, {name: "sleep 5", hook: []string{"sleep", "5"}}, sleep15, {"sleep 30", []string{"sleep", "30"}, true},
+		{name: "quit script", hook: []string{"sh", "-c", `sleep 3; pid=$(cat /tmp/nginx.pid); nginx -s quit; while [ -d /proc/$pid ]; do sleep 0.1; done`}},
+		withDrainstop,
+	}
+)
+
+// trial is three nginx pods of a StatefulSet, rolled several times under one kind of load.
+type trial struct {
+	strategy
+	traffic, path string
+	flags         []string
+	// headless adds a headless Service.
+	headless bool
+
+	web      *rig.Workload
+	result   tally.Result
+	rollouts spread
+}
+
+const rolloutsPerTrial = 3
+
+// runTrials lets two trials roll at a time, so that starting pods don't queue for the CPU.
+func runTrials(b *testing.B, trials []*trial) {
+	b.Helper()
+	turns := make(chan struct{}, 2)
+	var running sync.WaitGroup
+	for _, t := range trials {
+		ns := rig.New(b, policy.EnabledLabel, fmt.Sprint(t.name == withDrainstop.name))
+		nginx := ns.Nginx("")
+		if t.hook != nil {
+			nginx = rig.PreStop(nginx, t.hook...)
+		}
+		app := oneContainer(3, nginx)
+		app.StatefulSet = true
+		app.EditPod = func(pod *corev1.PodTemplateSpec) { pod.Spec.TerminationGracePeriodSeconds = new(int64(45)) }
+		if t.web = ns.Deploy(app); t.headless {
+			heldService(ns, "peers", "web", policy.NoHold, false)
+		}
+		running.Go(func() {
+			if !t.patient {
+				turns <- struct{}{}
+				defer func() { <-turns }()
+			}
+			load := ns.Load(t.web.URL(t.path), append([]string{"-rate", "30"}, t.flags...)...)
+			for range rolloutsPerTrial {
+				time.Sleep(2 * time.Second)
+				t.rollouts = append(t.rollouts, t.web.Restart())
+			}
+			t.result = load.Stop()
+		})
+	}
+	running.Wait()
+
+	fmt.Println("| Traffic | Strategy | Lost | Delete to exit, s | Rollout, s |")
+	for _, t := range trials {
+		var exits spread
+		for _, life := range t.web.Ended() {
+			exits = append(exits, life.Exited.Sub(life.Deleted))
+		}
+		fmt.Printf("| %s | %s | %d of %d | %s | %s |\n", t.traffic, t.name, t.result.Lost, t.result.Sent, exits, t.rollouts)
+		if t.name == withDrainstop.name && t.result.Lost > 0 {
+			// A pooled request that fails at once met a connection that nginx was closing.
+			raced := 0
+			for _, loss := range t.result.Losses {
+				if t.traffic == "pooled" && loss.End.Sub(loss.Start) < 100*time.Millisecond && !strings.Contains(loss.Error, "refused") {
+					raced++
+				}
+			}
+			if b.Logf("%s: %s, of which %d to the idle-close race", t.traffic, t.result, raced); raced < t.result.Lost {
+				b.Fail()
+			}
+		}
+	}
+}
+
+func BenchmarkStrategies(b *testing.B) {
+	rig.Controller(b)
+	for _, routing := range []string{"prompt", "lagging"} {
+		b.Run(routing, func(b *testing.B) {
+			var trials []*trial
+			for _, load := range []trial{
+				{traffic: "fast", path: "/?seconds=0.1"}, {traffic: "slow", path: "/?seconds=3"}, {traffic: "pooled", path: "/?seconds=3", flags: []string{"-pooled"}},
+			} {
+				for _, load.strategy = range strategies {
+					trials = append(trials, new(load))
+				}
+			}
+			if routing == "lagging" {
+				slowProxies(b)
+			}
+			runTrials(b, trials)
+		})
+	}
+}
+
+// BenchmarkAgainstSleep has the cluster to itself, but for the sleeper.
+func BenchmarkAgainstSleep(b *testing.B) {
+	rig.NeedLab(b)
+	rig.Lab(b, "ttl", "30")
+	rig.ControllerWith(b, "logLevel=debug") // new replicas read the new TTL at once
+	defer rig.Lab(b, "ttl", "1")
+	const path = "/?seconds=0.1"
+	slept, drained := &trial{strategy: sleep15, traffic: "ClusterIP", path: path}, &trial{strategy: withDrainstop, traffic: "ClusterIP", path: path}
+	headless := &trial{strategy: withDrainstop, traffic: "headless, TTL 30 s", path: path, headless: true}
+	headless.patient = true
+	runTrials(b, []*trial{slept, drained, headless})
+	b.ReportMetric(slept.rollouts.at(0.5)/drained.rollouts.at(0.5), "times-faster")
+}
