@@ -31,7 +31,7 @@ func TestTheFiveCases(t *testing.T) {
 			}
 		}
 		for _, f := range run(t, name, string(text)).Findings {
-			got = append(got, f.Position.String()+" "+f.Rule.ID)
+			got = append(got, fmt.Sprint(f.Position, " ", f.Rule.ID))
 		}
 		if len(want) == 0 || !slices.Equal(got, want) {
 			t.Errorf("got %q, want %q", got, want)

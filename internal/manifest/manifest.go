@@ -30,7 +30,7 @@ type Error struct {
 	Message string
 }
 
-func (e *Error) Error() string { return e.Position.String() + ": " + e.Message }
+func (e *Error) Error() string { return fmt.Sprintf("%s: %s", e.Position, e.Message) }
 
 // IsTemplate reports whether the input is a template that has not been rendered.
 func (e *Error) IsTemplate() bool { return strings.HasSuffix(e.Message, unrendered) }

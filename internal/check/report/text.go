@@ -73,7 +73,7 @@ func place(f check.Finding) string {
 	if f.File == check.Cluster {
 		return cmp.Or(f.Namespace, f.Name)
 	}
-	return f.Position.String()
+	return fmt.Sprint(f.Position)
 }
 
 // lead ends a fix's sentence.
