@@ -32,7 +32,7 @@ type Manifest struct {
 // order suits both applying and deleting from the top. The webhooks go first and the
 // cluster-wide rights last, which lets the controller end its holds while it still may.
 var order = []string{
-	"Namespace", "MutatingWebhookConfiguration", "Service", "PodDisruptionBudget", "Secret", "Certificate",
+	"Namespace", "MutatingWebhookConfiguration", "Service", "PodDisruptionBudget", "Secret", "ConfigMap", "Certificate",
 	"Role", "RoleBinding", "ServiceAccount", "Deployment", "ClusterRole", "ClusterRoleBinding",
 }
 

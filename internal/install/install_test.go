@@ -56,6 +56,7 @@ func TestEqualsHelm(t *testing.T) {
 		"cert-manager": {sets: []string{"certManager.enabled=true", "certManager.issuerRef.name=ca"}},
 		"names": {sets: []string{
 			"imagePullSecrets={a,b}", "agent.pullSecrets={c}", "agent.image=mirror.test:5000/agent@sha256:00", "priorityClassName=high",
+			"haproxies={admin.edge.svc:9999}",
 			`podLabels.example\.com/team=a`, `podAnnotations.list=x\,y`,
 		}},
 	} {

@@ -46,6 +46,9 @@ func cutPower(ns *rig.Namespace) (lost time.Time, restore func()) {
 		}
 		t.Fatalf("%s never had Ready=%s", rig.SpareNode, status)
 	}
+	if down := rig.DownNodes(t); len(down) > 0 {
+		t.Fatalf("%v is down already, so one more would look like a failure of the control plane", down)
+	}
 	rig.Lab(t, "kill", rig.SpareNode)
 	restore = sync.OnceFunc(func() {
 		rig.Lab(t, "start", rig.SpareNode)

@@ -31,6 +31,24 @@ func Controller(t testing.TB) {
 		}
 		return "", nil
 	})
+	if down := DownNodes(t); len(down) > 0 {
+		t.Logf("WARNING: %v is not Ready, so this test runs on fewer nodes; see the kubelet's log, and restart the node", down)
+	}
+}
+
+// DownNodes names the nodes that aren't Ready.
+func DownNodes(t testing.TB) (names []string) {
+	t.Helper()
+	var nodes corev1.NodeList
+	Check(t, Connect(t).Client.List(t.Context(), &nodes))
+	for _, node := range nodes.Items {
+		if !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+		}) {
+			names = append(names, node.Name)
+		}
+	}
+	return names
 }
 
 // ControllerWith reinstalls the controller with chart values such as "canary=false", and
