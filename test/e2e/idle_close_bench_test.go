@@ -15,8 +15,8 @@ func BenchmarkIdleClose(b *testing.B) {
 		name  string
 		flags []string
 	}{
-		{"steady", []string{"-pool", "200", "-rate", "2000"}},
-		{"bursts", []string{"-pool", "200", "-rate", "2000", "-burst", "200"}},
+		{"steady", []string{"-pool", "50", "-rate", "1000"}},
+		{"bursts", []string{"-pool", "50", "-rate", "1000", "-burst", "50"}},
 		{"paced", []string{"-pool", "1", "-rate", "50"}},
 	} {
 		for _, w := range []way{byInject, control} {

@@ -1,0 +1,33 @@
+//go:build long
+
+package e2e
+
+import (
+	"testing"
+	"time"
+
+	"github.com/drainstop/drainstop/test/rig"
+)
+
+func TestExampleWorkerLongJobs(t *testing.T) {
+	t.Parallel()
+	rig.Compare(t, scaleWorkers(45*time.Second))
+}
+
+// It isn't parallel, and neither are its halves, because the load takes most of a core.
+func TestExampleHTTP(t *testing.T) {
+	scenario := rollExample("http", "load -url http://ADDRESS/ -pool 200 -rate 2000", clearedInRollout)
+	t.Run("drainstop", func(t *testing.T) { rig.LosesNothing(t, scenario(t, true)) })
+	t.Run("control", func(t *testing.T) { rig.Loses(t, scenario(t, false)) })
+}
+
+func TestExampleNode(t *testing.T) {
+	t.Parallel()
+	rig.Compare(t, rollExample("node", "load -url http://ADDRESS/ -pool 30 -rate 300", "verdict=clean"))
+}
+
+// Even with no order given, php-fpm is kept for as long as nginx has requests.
+func TestExamplePHPWithoutStopLast(t *testing.T) {
+	t.Parallel()
+	rig.LosesNothing(t, rollExample("php", slowPHP, "verdict=clean", "stop-last: php-fpm", `stop-last: ""`)(t, true))
+}
