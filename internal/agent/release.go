@@ -59,7 +59,7 @@ func (h *hook) release(ctx context.Context, state drain.State) {
 	case h.plan.IsLast() && state.Report.Waiting != "":
 		h.log.printf("release: gave up waiting for %s", state.Report.Waiting)
 	case h.plan.IsLast():
-		h.log.printf("release: after %s; the other containers have exited", state.Report.Detach+state.Report.Finish)
+		h.log.printf("release: after %s; no other container is left to wait for", state.Report.Detach+state.Report.Finish)
 	default:
 		h.log.printf("release: after %s; the pod's verdict is in the log of container %s", state.Report.Detach+state.Report.Finish, leader)
 	}

@@ -26,7 +26,7 @@ func (s *State) account(p Plan, o Observation, now time.Duration) wire.Report {
 	if r.Busy > 0 {
 		r.Peers = o.Traffic.Peers
 	}
-	if s.Ready {
+	if s.Ready && s.Phase == wire.Release {
 		r.Waiting = ""
 	}
 

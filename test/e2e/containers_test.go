@@ -50,7 +50,7 @@ func TestSidecarStopsLast(t *testing.T) {
 			if w != control {
 				wantIn(t, verdictOf(t, life).Text, "verdict=clean")
 				exit, stop := lineOf(t, life, "app", "app: exiting"), lineOf(t, life, "proxy", "app: got SIGTERM")
-				wantInOrder(t, exit, lineOf(t, life, "proxy", "the other containers have exited"), stop)
+				wantInOrder(t, exit, lineOf(t, life, "proxy", "no other container is left to wait for"), stop)
 				t.Logf("the sidecar got SIGTERM %s after the app's exit", stop.At.Sub(exit.At))
 			}
 		})
