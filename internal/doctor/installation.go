@@ -104,7 +104,7 @@ func (e *exam) checkPulls(ctx context.Context, injected *corev1.Pod) (string, er
 	}
 	detail := fmt.Sprintf("all %d ready Linux nodes ran %s", len(live), installer.Image)
 	if all > len(live) {
-		detail += fmt.Sprintf("; %d that are not ready were left out", all-len(live))
+		detail += fmt.Sprintf("; left out as not ready: %d", all-len(live))
 	}
 	return detail, nil
 }

@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
 )
 
@@ -119,6 +120,55 @@ func TestPoolIsFilledAndKept(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestLeavesNoConnectionOpen(t *testing.T) {
+	for _, scheme := range httpSchemes {
+		t.Run(scheme, func(t *testing.T) {
+			t.Parallel()
+			var open atomic.Int64
+			runBriefly(t, specFor(serveHTTP(t, scheme, func(http.ResponseWriter, *http.Request) {}, func(s *httptest.Server) {
+				s.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+					open.Add(map[http.ConnState]int64{http.StateNew: 1, http.StateClosed: -1}[state])
+				}
+			}), Mixed))
+			for start := time.Now(); open.Load() > 0; time.Sleep(10 * time.Millisecond) {
+				if time.Since(start) > 20*time.Second {
+					t.Fatalf("%d connections were left open", open.Load())
+				}
+			}
+		})
+	}
+}
+
+// Each connection is told to go away while it has calls in flight, which must finish.
+func TestGoAwayCutsNothing(t *testing.T) {
+	t.Parallel()
+	var opened atomic.Int64
+	server := grpcserver.NewServer(
+		grpcserver.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: 200 * time.Millisecond}),
+		grpcserver.UnaryInterceptor(func(ctx context.Context, request any, _ *grpcserver.UnaryServerInfo, next grpcserver.UnaryHandler) (any, error) {
+			time.Sleep(300 * time.Millisecond)
+			return next(ctx, request)
+		}))
+	healthpb.RegisterHealthServer(server, health.NewServer())
+	listener := listen(t)
+	go func() { _ = server.Serve(counted{listener, &opened}) }()
+	defer server.Stop()
+	sum := runUntil(t, specFor("grpc://"+listener.Addr().String(), Pooled), func(total) bool { return opened.Load() > 10 })
+	if sum.lost > 0 {
+		t.Errorf("%+v", sum.Losses)
+	}
+}
+
+type counted struct {
+	net.Listener
+	accepted *atomic.Int64
+}
+
+func (c counted) Accept() (net.Conn, error) {
+	defer c.accepted.Add(1)
+	return c.Listener.Accept()
 }
 
 func TestAnAnnouncedCloseIsNoLoss(t *testing.T) {

@@ -120,7 +120,7 @@ func (r *run) await(ctx context.Context, limit time.Duration, done func(tally) b
 	}
 }
 
-// measureBaseline lasts until a request has been answered, so that slow ones are in
+// measureBaseline counts from the first answer, so that slow requests are in
 // flight at every age when the disruption comes.
 func (r *run) measureBaseline(ctx context.Context) error {
 	r.progress.Step("measuring the baseline")
@@ -128,8 +128,7 @@ func (r *run) measureBaseline(ctx context.Context) error {
 		return fmt.Errorf("starting the load: %w", err)
 	}
 	err := r.await(ctx, r.Baseline+r.Load.Timeout+time.Minute, func(t tally) bool {
-		heard := t.answered > 0 || t.Lost > 0 || r.Load.Rate == 0
-		return t.unreachable != nil || heard && t.latest-t.first >= link.Of(r.Baseline)
+		return t.unreachable != nil || t.heard && t.latest-t.first >= link.Of(r.Baseline)
 	})
 	if errors.Is(err, errTimedOut) {
 		return errors.New("no request of the baseline ended; lower --rate, which the sender may be unable to keep")

@@ -53,11 +53,11 @@ type collector struct {
 // tally is a running count. Its times are the link's.
 type tally struct {
 	Status
-	answered, lookups int
-	first, latest     Seconds
-	lastLoss          Seconds
-	unreachable       *load.Loss
-	broken            error
+	// heard is set once a request has ended, and first is when.
+	heard                   bool
+	first, latest, lastLoss Seconds
+	unreachable             *load.Loss
+	broken                  error
 }
 
 func collect(end *generatorEnd) *collector {
@@ -82,14 +82,13 @@ func (c *collector) add(tick load.Tick, err error) {
 	if t.broken, t.unreachable = err, tick.Unreachable; err != nil {
 		return
 	}
-	if c.ticks = append(c.ticks, tick); len(c.ticks) == 1 {
-		t.first = tick.At
-	}
+	c.ticks = append(c.ticks, tick)
 	t.latest, t.InFlight = tick.At, tick.InFlight
 	t.Sent += tick.Sent
+	if onlyLookups := t.Sent == 0 && tick.Lookups > 0; !t.heard && (tick.Answered+len(tick.Losses) > 0 || onlyLookups) {
+		t.heard, t.first = true, tick.At
+	}
 	t.Skipped += tick.Skipped
-	t.answered += tick.Answered
-	t.lookups += tick.Lookups
 	for _, loss := range tick.Losses {
 		t.Lost += loss.Count
 		// A name that stays gone, as after a scale-down, must not keep the run going.

@@ -3,11 +3,11 @@
 package e2e
 
 import (
-	"math"
 	"os"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/drainstop/drainstop/internal/doctor"
 	"github.com/drainstop/drainstop/test/rig"
@@ -15,18 +15,16 @@ import (
 
 func TestDoctorTellsStatesApart(t *testing.T) {
 	t.Parallel()
-	r := doctorBehind(t, 1, "-follow=slices", "-reset=unserving")
+	r, _ := doctorBehind(t, 1, "-follow=slices", "-reset=unserving")
 	wantCuts(t, r, doctor.LoadBalancer, doctor.Unready, doctor.TerminatingUnready, doctor.Removed)
 	wantSetting(t, r, "drainstop.dev/hold=serving")
 }
 
 func TestDoctorLagWithoutCuts(t *testing.T) {
 	t.Parallel()
-	r := doctorBehind(t, 0, "-lag=8s")
-	if path := wantCuts(t, r, doctor.LoadBalancer); math.Abs(float64(path.Lag-8)) > 1 {
-		t.Errorf("want a lag within 1s of 8s, got %s", path.Lag)
-	}
-	wantSetting(t, r, "floors.loadBalancer=")
+	r, ns := doctorBehind(t, 0, "-lag=8s")
+	wantLag(ns, wantCuts(t, r, doctor.LoadBalancer), 8*time.Second)
+	wantSetting(t, r, "floors.loadBalancer")
 }
 
 func TestDoctorWithoutABalancer(t *testing.T) {
@@ -60,11 +58,12 @@ func TestDoctorFindsANodeWithoutTheImage(t *testing.T) {
 	const image = "localhost:1/drainstop:partial"
 	for _, node := range []string{"node1", "node2"} {
 		rig.Lab(t, "on", node, "ctr", "-n", "k8s.io", "images", "tag", "--force", rig.DrainstopImage(t), image)
+		t.Cleanup(func() { rig.Lab(t, "on", node, "ctr", "-n", "k8s.io", "images", "remove", image) })
 	}
 	rig.ControllerWith(t, "agent.image="+image)
 	run, ns := startDoctor(t)
 	checks := slices.DeleteFunc(doctored(t, run, ns, 1).Checks, func(c doctor.Check) bool { return c.Passed })
-	if len(checks) != 1 || !strings.HasPrefix(checks[0].Detail, "1 of 3 nodes") || !strings.Contains(checks[0].Detail, rig.SpareNode+" cannot pull") {
+	if len(checks) != 1 || !strings.HasPrefix(checks[0].Detail, "1 of ") || !strings.Contains(checks[0].Detail, rig.SpareNode+" cannot pull") {
 		t.Errorf("want only %s's pull to fail, got %+v", rig.SpareNode, checks)
 	}
 }

@@ -3,11 +3,11 @@ package e2e
 import (
 	"fmt"
 	"maps"
-	"math"
 	"net"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -47,7 +47,7 @@ func wantNamespaceGoing(ns *rig.Namespace) {
 
 // doctorBehind plays the cloud provider: it answers doctor's LoadBalancer Service with a
 // test balancer that has the given faults.
-func doctorBehind(t *testing.T, wantCode int, faults ...string) *doctor.Result {
+func doctorBehind(t *testing.T, wantCode int, faults ...string) (*doctor.Result, *rig.Namespace) {
 	rig.NeedLab(t) // only there can this machine reach a pod's address
 	run, ns := startDoctor(t, "--type=LoadBalancer", "--paths-only")
 	var service corev1.Service
@@ -56,7 +56,7 @@ func doctorBehind(t *testing.T, wantCode int, faults ...string) *doctor.Result {
 	// In Proxy mode kube-proxy leaves the address alone.
 	status := fmt.Sprintf(`{"status":{"loadBalancer":{"ingress":[{"ip":%q,"ipMode":"Proxy"}]}}}`, ip)
 	rig.Check(t, ns.Client.Status().Patch(t.Context(), &service, client.RawPatch(types.MergePatchType, []byte(status))))
-	return doctored(t, run, ns, wantCode)
+	return doctored(t, run, ns, wantCode), ns
 }
 
 func wantCuts(t *testing.T, r *doctor.Result, kind doctor.PathKind, want ...doctor.State) doctor.Path {
@@ -69,6 +69,26 @@ func wantCuts(t *testing.T, r *doctor.Result, kind doctor.PathKind, want ...doct
 	return path
 }
 
+// wantLag compares the measurement with the balancer's own log. The true lag is the
+// balancer's, plus however long the control plane took to tell it.
+func wantLag(ns *rig.Namespace, path doctor.Path, configured time.Duration) {
+	ns.T.Helper()
+	var truth time.Duration
+	for _, server := range ns.Lives("") {
+		if strings.HasPrefix(server.Pod.Name, string(doctor.Terminating)) {
+			for _, line := range ns.Lives("task")[0].Lines {
+				if strings.HasSuffix(line.Text, "removing "+server.Pod.Status.PodIP) {
+					truth = max(truth, line.At.Sub(server.Deleted))
+				}
+			}
+		}
+	}
+	ns.T.Logf("measured a lag of %s; by the balancer's log it was %s", path.Lag, truth)
+	if measured := path.Lag.Std(); (measured-truth).Abs() > time.Second || measured < configured-time.Second {
+		ns.T.Errorf("want it within 1s of that, and of %s on a quiet cluster", configured)
+	}
+}
+
 func wantSetting(t *testing.T, r *doctor.Result, text string) {
 	t.Helper()
 	if !slices.ContainsFunc(r.Settings, func(s doctor.Setting) bool { return s.Path == doctor.LoadBalancer && strings.Contains(s.Do, text) }) {
@@ -78,14 +98,12 @@ func wantSetting(t *testing.T, r *doctor.Result, text string) {
 
 func TestDoctorFindsCutsAndLag(t *testing.T) {
 	t.Parallel()
-	r := doctorBehind(t, 1, "-reset=leave", "-lag=8s")
+	r, ns := doctorBehind(t, 1, "-reset=leave", "-lag=8s")
 	for _, kind := range []doctor.PathKind{doctor.ClusterIP, doctor.NodePort, doctor.Headless} {
 		wantCuts(t, r, kind)
 	}
 	path := wantCuts(t, r, doctor.LoadBalancer, doctor.Unready, doctor.Terminating, doctor.TerminatingUnready, doctor.Removed)
-	if math.Abs(float64(path.Lag-8)) > 1 {
-		t.Errorf("want a lag within 1s of 8s, got %s", path.Lag)
-	}
+	wantLag(ns, path, 8*time.Second)
 	wantSetting(t, r, "drainstop.dev/hold=ready")
 }
 
