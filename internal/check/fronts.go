@@ -2,10 +2,10 @@ package check
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/drainstop/drainstop/internal/manifest"
+	"github.com/drainstop/drainstop/internal/route"
 )
 
 // front is an Ingress or a route that sends to one Service.
@@ -59,8 +59,6 @@ func isFront(o *manifest.Object) bool {
 	}
 }
 
-var cloudClasses = []string{"alb", "gce", "gce-internal", "azure/application-gateway", "azure-application-gateway"}
-
 func (s *Set) addFronts(o *manifest.Object) *manifest.Error {
 	if !isFront(o) {
 		return nil
@@ -79,7 +77,7 @@ func (s *Set) addFronts(o *manifest.Object) *manifest.Error {
 	class := cmp.Or(spec.IngressClassName, o.Text("metadata", "annotations", "kubernetes.io/ingress.class"))
 	for _, b := range backends {
 		if name := cmp.Or(b.Name, b.Service.Name, b.ServiceName); name != "" && cmp.Or(b.Kind, "Service") == "Service" {
-			s.fronts = append(s.fronts, front{o.String(), cmp.Or(b.Namespace, o.Namespace), name, o.Kind == "TargetGroupBinding" || slices.Contains(cloudClasses, class)})
+			s.fronts = append(s.fronts, front{o.String(), cmp.Or(b.Namespace, o.Namespace), name, o.Kind == "TargetGroupBinding" || route.IsCloudClass(class)})
 		}
 	}
 	return nil

@@ -10,16 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/drainstop/drainstop/internal/policy"
-)
-
-// How long each kind of route may go on sending to a deleted pod. They are the floors
-// that the agent uses when it has no witness.
-const (
-	proxyFloor   = 5 * time.Second
-	ingressFloor = 10 * time.Second
-	cloudFloor   = 30 * time.Second
-	// dnsFloor is the TTL that kubeadm gives CoreDNS.
-	dnsFloor = 30 * time.Second
+	"github.com/drainstop/drainstop/internal/route"
 )
 
 func (s *service) selects() bool {
@@ -46,8 +37,8 @@ func (s *service) withdraws() bool {
 	return s.hold != policy.HoldReady && (s.hold != policy.NoHold || !s.spec.PublishNotReadyAddresses)
 }
 
-// route is a way by which traffic reaches a workload.
-type route struct {
+// reach is a way by which traffic reaches a workload.
+type reach struct {
 	*service
 	// via names the slowest thing on the way, and floor is the time that it needs.
 	via   string
@@ -56,39 +47,39 @@ type route struct {
 	peers bool
 }
 
-func (w *workload) routeThrough(s *service) route {
-	r := route{service: s, via: s.String(), floor: proxyFloor}
+func (w *workload) routeThrough(s *service) reach {
+	r := reach{service: s, via: s.String(), floor: route.DefaultFloors.ClusterIP}
 	switch {
 	case s.balanced():
-		r.via, r.floor = "the load balancer of "+r.via, cloudFloor
+		r.via, r.floor = "the load balancer of "+r.via, route.DefaultFloors.LoadBalancer
 	case strings.Contains(s.Annotations["cloud.google.com/neg"], "exposed_ports"), s.Annotations["cloud.google.com/neg-status"] != "":
-		r.via, r.floor = "the network endpoint group of "+r.via, cloudFloor
+		r.via, r.floor = "the network endpoint group of "+r.via, route.DefaultFloors.LoadBalancer
 	case len(s.fronts) > 0:
 		f := s.fronts[max(0, slices.IndexFunc(s.fronts, func(f front) bool { return f.cloud }))]
-		if r.via, r.floor = f.name, ingressFloor; f.cloud {
-			r.floor = cloudFloor
+		if r.via, r.floor = f.name, route.DefaultFloors.Ingress; f.cloud {
+			r.floor = route.DefaultFloors.LoadBalancer
 		}
 	case s.headless():
-		r.via, r.floor, r.peers = "DNS for "+r.via, dnsFloor, s.Name == w.spec.ServiceName
+		r.via, r.floor, r.peers = "DNS for "+r.via, route.DefaultFloors.Headless, s.Name == w.spec.ServiceName
 	}
 	return r
 }
 
 // routes returns those that a wait can help with: the slowest first, and any for peers last.
-func (w *workload) routes() []route {
-	var routes []route
+func (w *workload) routes() []reach {
+	var routes []reach
 	for _, s := range w.services {
 		if s.carriesTraffic() && s.withdraws() {
 			routes = append(routes, w.routeThrough(s))
 		}
 	}
-	rank := func(r route) time.Duration {
+	rank := func(r reach) time.Duration {
 		if r.peers {
 			return 0
 		}
 		return r.floor
 	}
-	slices.SortStableFunc(routes, func(a, b route) int { return cmp.Compare(rank(b), rank(a)) })
+	slices.SortStableFunc(routes, func(a, b reach) int { return cmp.Compare(rank(b), rank(a)) })
 	return routes
 }
 
@@ -121,7 +112,7 @@ func (c *container) listensOn(port corev1.ServicePort) bool {
 
 // shortfall is a container that stops serving while a route may still send to it.
 type shortfall struct {
-	route route
+	route reach
 	wait  wait
 }
 

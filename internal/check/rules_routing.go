@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/drainstop/drainstop/internal/policy"
+	"github.com/drainstop/drainstop/internal/route"
 )
 
 // selfDrainingGrace is so long that, with no hook, it suggests an app that drains itself.
@@ -33,7 +34,7 @@ func waitRuleFor(w *workload, c *container, short shortfall) string {
 		return "local-policy-no-wait"
 	case short.wait.Duration > 0:
 		return "wait-too-short"
-	case c.hook == nil && w.grace() >= selfDrainingGrace && short.route.floor == proxyFloor:
+	case c.hook == nil && w.grace() >= selfDrainingGrace && short.route.floor == route.DefaultFloors.ClusterIP:
 		return ""
 	default:
 		return "no-wait"
@@ -109,7 +110,7 @@ var balancerMayCut = &Rule{
 		}
 		// Time that only pays for the wait for routing is no sign of long requests.
 		longest := slices.MaxFunc(w.containers, func(a, b *container) int { return cmp.Compare(a.sleeps(), b.sleeps()) })
-		if allowed-min(longest.sleeps(), cloudFloor) <= usualGrace {
+		if allowed-min(longest.sleeps(), route.DefaultFloors.LoadBalancer) <= usualGrace {
 			return
 		}
 		for _, r := range w.routes() {

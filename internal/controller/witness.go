@@ -27,7 +27,7 @@ func setupWitness(mgr manager.Manager, opts Options) (*witness.Witness, error) {
 	}
 	cache := newOptionalCache(mgr)
 	var ttl atomic.Int64
-	ttl.Store(int64(route.DefaultTTL))
+	ttl.Store(int64(route.DefaultFloors.Headless))
 	w := &witness.Witness{
 		Cache: cache, Fronts: fronts, Workloads: workload.Finder{Live: mgr.GetAPIReader(), Cache: cache},
 		Floors: func() route.Floors {

@@ -49,6 +49,9 @@ var (
 	cloudControllers = []string{".k8s.aws/", "eks.amazonaws.com/", "networking.gke.io/", "k8s.io/ingress-gce", "azure/application-gateway", "alb.networking.azure.io/"}
 )
 
+// IsCloudClass reports whether an Ingress class has a name that a cloud gives its own.
+func IsCloudClass(name string) bool { return slices.Contains(cloudClasses, name) }
+
 func kindOf(controller string) wire.RouteKind {
 	if slices.ContainsFunc(cloudControllers, func(part string) bool { return strings.Contains(controller, part) }) {
 		return wire.RouteLoadBalancer
@@ -102,7 +105,7 @@ func addIngresses(ctx context.Context, reader client.Reader, namespace string, a
 			_ = reader.Get(ctx, client.ObjectKey{Name: name}, &class) // a class needs no object
 		}
 		e := entry{kindOf(class.Spec.Controller), "ingress/" + ingress.Name}
-		if slices.Contains(cloudClasses, name) || ingress.Annotations["ingress.kubernetes.io/url-map"] != "" {
+		if IsCloudClass(name) || ingress.Annotations["ingress.kubernetes.io/url-map"] != "" {
 			e.kind = wire.RouteLoadBalancer
 		}
 		backends := []*networkingv1.IngressBackend{ingress.Spec.DefaultBackend}

@@ -28,6 +28,13 @@ type Floors struct {
 	Headless time.Duration
 }
 
+// DefaultFloors has the usual lag of each kind of route, with a margin. The TTL is the one
+// that kubeadm gives CoreDNS.
+var DefaultFloors = Floors{
+	ClusterIP: 5 * time.Second, Router: 5 * time.Second, Ingress: 10 * time.Second, LoadBalancer: 30 * time.Second,
+	NoController: wire.DefaultFloor, Headless: 30 * time.Second,
+}
+
 // Route is a route as it stands before any witness is heard: Unavailable or Unending.
 type Route struct {
 	wire.Route

@@ -12,9 +12,6 @@ import (
 	"golang.org/x/net/dns/dnsmessage"
 )
 
-// DefaultTTL is what kubeadm gives CoreDNS, and stands in when the TTL can't be read.
-const DefaultTTL = 30 * time.Second
-
 // Nameserver returns the address of this pod's DNS server, or nothing.
 func Nameserver() string {
 	text, _ := os.ReadFile("/etc/resolv.conf")

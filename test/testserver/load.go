@@ -54,7 +54,12 @@ func load(args []string) {
 				return
 			case <-time.After(time.Until(start.Add(time.Duration(float64(i-i%*burst) / *rate * float64(time.Second))))):
 			}
-			running.Go(func() { counter.Add(time.Now(), fetch(clients[i%len(clients)], *url)) })
+			client := clients[i%len(clients)]
+			if options.http2 && !options.pooled {
+				// A shared transport may hand a request a connection that another has used up.
+				client = newClient(options)
+			}
+			running.Go(func() { counter.Add(time.Now(), fetch(client, *url)) })
 		}
 	})
 	serveResult(func() tally.Result {

@@ -1,0 +1,114 @@
+package e2e
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	mathrand "math/rand/v2"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/drainstop/drainstop/test/rig"
+)
+
+// faults strike one at a time, while the workloads go on being disrupted.
+var faults = []struct {
+	name   string
+	strike func(*soak, *mathrand.Rand)
+}{
+	{"a replica is killed", (*soak).killReplica},
+	{"the API server restarts", (*soak).restartAPI},
+	{"the webhooks are slow", (*soak).slowWebhooks},
+	{"a node is drained", (*soak).drainNode},
+}
+
+// killReplica deletes the pod too, so that the kubelet's back-off doesn't grow with each kill.
+func (s *soak) killReplica(random *mathrand.Rand) {
+	pods := rig.ControllerPods(s.t)
+	pod := &pods[random.IntN(len(pods))]
+	killReplica(s.t, pod)
+	time.Sleep(2 * time.Second)
+	rig.Check(s.t, s.ns.Client.Delete(s.t.Context(), pod, client.GracePeriodSeconds(0)))
+	rig.Await(s.t, "a new replica", func() bool { return len(rig.ControllerPods(s.t)) == len(pods) })
+	rig.AwaitController(s.t)
+}
+
+// restartAPI gives every watcher time to come back before the next fault.
+func (s *soak) restartAPI(*mathrand.Rand) {
+	rig.Lab(s.t, "restart-api")
+	time.Sleep(10 * time.Second)
+}
+
+func (s *soak) drainNode(*mathrand.Rand) {
+	for _, sub := range s.subjects {
+		if sub.Name == "nginx" || sub.Name == "routed" {
+			sub.busy.Lock()
+			defer sub.busy.Unlock()
+		}
+	}
+	rig.Kubectl(s.t, "drain", rig.SpareNode, "--delete-emptydir-data", "--pod-selector", "app in (nginx, routed)")
+	rig.Kubectl(s.t, "uncordon", rig.SpareNode)
+}
+
+// slowWebhooks sends the API server through a proxy that uses up four fifths of each timeout.
+func (s *soak) slowWebhooks(*mathrand.Rand) {
+	t, ctx := s.t, context.Background()
+	var secret corev1.Secret
+	var service corev1.Service
+	rig.Check(t, s.ns.Client.Get(ctx, rig.ControllerKey, &secret))
+	rig.Check(t, s.ns.Client.Get(ctx, rig.ControllerKey, &service))
+	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: service.Spec.ClusterIP})
+	forward.Transport = &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}
+	var slowed atomic.Int32
+	proxy := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		timeout, _ := time.ParseDuration(r.URL.Query().Get("timeout"))
+		time.Sleep(timeout * 4 / 5)
+		slowed.Add(1)
+		forward.ServeHTTP(w, r)
+	}))
+	proxy.TLS = &tls.Config{Certificates: []tls.Certificate{s.loopbackCertificate(&secret)}}
+	proxy.StartTLS()
+	defer proxy.Close()
+
+	edit := func(change func(i int, c *admissionv1.WebhookClientConfig)) {
+		rig.Check(t, retry.RetryOnConflict(retry.DefaultRetry, func() error {
+			var config admissionv1.MutatingWebhookConfiguration
+			rig.Check(t, s.ns.Client.Get(ctx, client.ObjectKey{Name: rig.ControllerKey.Name}, &config))
+			for i := range config.Webhooks {
+				change(i, &config.Webhooks[i].ClientConfig)
+			}
+			return s.ns.Client.Update(ctx, &config)
+		}))
+	}
+	services := map[int]*admissionv1.ServiceReference{}
+	edit(func(i int, c *admissionv1.WebhookClientConfig) {
+		services[i], c.Service, c.URL = c.Service, nil, new(proxy.URL+*c.Service.Path)
+	})
+	defer edit(func(i int, c *admissionv1.WebhookClientConfig) { c.Service, c.URL = services[i], nil })
+	time.Sleep(10 * time.Second)
+	rig.Await(t, "a slowed admission", func() bool { return slowed.Load() > 0 })
+}
+
+// loopbackCertificate is signed by the controller's CA, which the webhooks trust.
+func (s *soak) loopbackCertificate(secret *corev1.Secret) tls.Certificate {
+	ca, err := tls.X509KeyPair(secret.Data["ca.crt"], secret.Data["ca.key"])
+	rig.Check(s.t, err)
+	own, err := tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
+	rig.Check(s.t, err)
+	own.Leaf.IPAddresses = slices.Concat(own.Leaf.IPAddresses, []net.IP{net.IPv4(127, 0, 0, 1)})
+	der, err := x509.CreateCertificate(rand.Reader, own.Leaf, ca.Leaf, own.Leaf.PublicKey, ca.PrivateKey)
+	rig.Check(s.t, err)
+	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: own.PrivateKey}
+}

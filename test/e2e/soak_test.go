@@ -1,0 +1,174 @@
+package e2e
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/drainstop/drainstop/internal/inject"
+	"github.com/drainstop/drainstop/internal/policy"
+	"github.com/drainstop/drainstop/internal/wire"
+	"github.com/drainstop/drainstop/test/rig"
+	"github.com/drainstop/drainstop/test/tally"
+)
+
+var (
+	terminations = flag.Int("terminations", 20, "least terminations in TestSoak")
+	seed         = flag.Uint64("seed", 1, "seed of TestSoak's choices")
+)
+
+// subject is a workload under load. Its lock keeps a node drain from taking its last pod
+// while it is already being disrupted, as a disruption budget would.
+type subject struct {
+	*rig.Workload
+	load *rig.Task[tally.Result]
+	busy sync.Mutex
+}
+
+type soak struct {
+	t        *testing.T
+	ns       *rig.Namespace
+	subjects []*subject
+	// enough is closed once there have been enough terminations and every fault has struck.
+	enough chan struct{}
+}
+
+// The controls for this test are those of the tests of each of its parts.
+func TestSoak(t *testing.T) {
+	rig.NeedLab(t)
+	s := &soak{t: t, ns: byWebhook.namespace(t), enough: make(chan struct{})}
+	s.deploy()
+	t.Cleanup(func() { rig.Kubectl(t, "uncordon", rig.SpareNode) })
+
+	var running sync.WaitGroup
+	for i, sub := range s.subjects {
+		running.Go(func() { s.disrupt(sub, rand.New(rand.NewPCG(*seed, uint64(i)))) })
+	}
+	struck := map[string]int{}
+	func() {
+		defer running.Wait()
+		defer close(s.enough)
+		random := rand.New(rand.NewPCG(*seed, 99))
+		for len(s.ended()) < *terminations && !t.Failed() {
+			for _, i := range random.Perm(len(faults)) {
+				t.Logf("%s %s, after %d terminations", time.Now().Format("15:04:05.000"), faults[i].name, len(s.ended()))
+				faults[i].strike(s, random)
+				struck[faults[i].name]++
+			}
+		}
+	}()
+	t.Logf("seed %d, faults %v", *seed, struck)
+	s.judge()
+}
+
+func (s *soak) deploy() {
+	ns := s.ns
+	add := func(w *rig.Workload, url string, flags ...string) {
+		s.subjects = append(s.subjects, &subject{Workload: w, load: ns.Load(url, append(flags, "-for", "2h", "-timeout", "30s")...)})
+	}
+	app := func(name string, c corev1.Container, statefulSet bool) *rig.Workload {
+		return ns.Deploy(rig.App{
+			Name: name, Replicas: 2, Containers: []corev1.Container{c}, StatefulSet: statefulSet,
+			EditPod: func(pod *corev1.PodTemplateSpec) {
+				if !statefulSet {
+					rig.PreferSpareNode(&pod.Spec)
+				}
+			},
+		})
+	}
+	nginx, held, routed := app("nginx", ns.Nginx(""), false), app("held", ns.Server(), true), app("routed", ns.Server(), false)
+	heldService(ns, "peers", "held", policy.HoldReady, false)
+	example := ns.Example("http")
+	add(nginx, nginx.URL("/?seconds=1"), "-rate", "20")
+	add(held, held.URL("/?chunks=3&gap=300ms"), "-rate", "10")
+	add(routed, ns.Router("routed").URL("/"), "-rate", "100", "-pool", "10")
+	add(example, example.URL("/"), "-rate", "100", "-pool", "10")
+}
+
+func (s *soak) ended() (lives []rig.Life) {
+	for _, sub := range s.subjects {
+		lives = append(lives, sub.Ended()...)
+	}
+	return lives
+}
+
+// persist repeats a request to the API server, which may be restarting.
+func (s *soak) persist(what string, request func() error) {
+	rig.Await(s.t, what, func() bool { err := request(); return err == nil || apierrors.IsNotFound(err) })
+}
+
+func (s *soak) disrupt(sub *subject, random *rand.Rand) {
+	patch := func(format string, value int64) {
+		s.persist("a patch of "+sub.Name, func() error {
+			return s.ns.Client.Patch(s.t.Context(), sub.Object, client.RawPatch("application/merge-patch+json", fmt.Appendf(nil, format, value)))
+		})
+	}
+	for step := int64(0); ; step++ {
+		select {
+		case <-s.enough:
+			return
+		case <-time.After(time.Duration(random.IntN(1000)) * time.Millisecond):
+		}
+		func() {
+			sub.busy.Lock()
+			defer sub.busy.Unlock()
+			sub.Settle()
+			pods := sub.Pods()
+			switch random.IntN(3) {
+			case 0:
+				patch(`{"spec":{"template":{"metadata":{"annotations":{"step":"%d"}}}}}`, step)
+				sub.Settle(pods...)
+			case 1:
+				for _, sub.Replicas = range []int32{4, 2} {
+					patch(`{"spec":{"replicas":%d}}`, int64(sub.Replicas))
+					sub.Settle()
+				}
+			default:
+				pod := pods[random.IntN(len(pods))]
+				s.persist("an eviction", func() error {
+					return s.ns.Client.SubResource("eviction").Create(s.t.Context(), pod.DeepCopy(), &policyv1.Eviction{})
+				})
+				sub.Settle(pod)
+			}
+		}()
+	}
+}
+
+func (s *soak) judge() {
+	for _, sub := range s.subjects {
+		sub.Settle() // no pod is stuck
+		s.t.Log(sub.Name + ":")
+		rig.LosesNothing(s.t, sub.load.Stop())
+	}
+	verdicts := map[string]int{}
+	for _, life := range s.ended() {
+		if !inject.Injected(life.Pod.Annotations) {
+			s.t.Errorf("pod %s, made at %s, got no agent", life.Pod.Name, life.Created.Format("15:04:05.000"))
+			continue
+		}
+		r := s.ns.Verdict(life.Pod)
+		if verdicts[fmt.Sprint(r.Verdict, "/", r.Cause)]++; r.Verdict != wire.Clean {
+			s.t.Logf("pod %s, deleted at %s: %s", life.Pod.Name, life.Deleted.Format("15:04:05.000"), r.Summary())
+		}
+	}
+	s.t.Logf("%d terminations: %v", len(s.ended()), verdicts)
+
+	peers, held := s.ns.WatchEndpoints("peers"), s.subjects[1]
+	for _, pod := range held.Pods() {
+		peers.Await(pod, rig.Published, rig.Published)
+	}
+	rig.Await(s.t, "every hold to end", func() bool {
+		return !slices.ContainsFunc(held.Ended(), func(l rig.Life) bool {
+			return peers.Now(rig.Endpoints, l.Pod) != rig.Absent || peers.Now(rig.IPv4Slices, l.Pod) != rig.Absent
+		})
+	})
+}
