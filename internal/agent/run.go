@@ -45,8 +45,6 @@ type hook struct {
 	// announced is the last report that was logged, and reported the last that was sent.
 	announced, reported wire.Report
 	reportedAt          time.Time
-	// notified is whether the loop has seen the notification end.
-	notified bool
 }
 
 func run(config wire.Config) error {
@@ -104,6 +102,9 @@ func (h *hook) loop(ctx context.Context) drain.State {
 		if state.Stop && !last.Stop {
 			h.app.stop(ctx)
 		}
+		if state.Reacted && !last.Reacted {
+			h.watch.tracker.Recount()
+		}
 		pause := min(max(pollPause, pollCost*(cpuTime()-before)), longestPause)
 		h.announce(state.Report, o.Controller)
 		if state.Phase == wire.Finish && last.Phase != wire.Finish {
@@ -123,11 +124,6 @@ func (h *hook) loop(ctx context.Context) drain.State {
 
 func (h *hook) observe(state drain.State) (drain.Observation, time.Duration) {
 	o := drain.Observation{Controller: *h.word.Load(), App: h.app.observe()}
-	if o.App.Notified && !h.notified {
-		// Only from now on can the app turn its clients away.
-		h.notified = true
-		h.watch.tracker.Recount()
-	}
 	now := time.Since(h.start)
 	o.Siblings = h.siblings.observe(now, o.Controller.Answer)
 	o.Traffic = h.watch.read(now)

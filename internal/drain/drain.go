@@ -55,6 +55,9 @@ type State struct {
 	Stop bool
 	// Aiming asks for quick readings, to find the instant for Stop.
 	Aiming bool
+	// Reacted turns true when the app has had time to act on what it was told. Repeats
+	// must then be counted afresh, since earlier ones say nothing of how it has acted.
+	Reacted bool
 	// Report is the account so far. Its verdict is the one that a release now would get.
 	Report wire.Report
 

@@ -26,6 +26,7 @@ func (s *State) finish(p Plan, o Observation, now, deadline time.Duration) {
 	if s.Waiting = s.tell(p, o, now, deadline); s.Waiting == "" {
 		s.toldAt = cmp.Or(s.toldAt, now)
 		s.handed = s.handed || s.shouldHandOver(p, o, now)
+		s.Reacted = now >= s.toldAt+reaction
 		if !s.handed {
 			s.Waiting = working(o)
 		}
@@ -118,7 +119,7 @@ func (s *State) shouldHandOver(p Plan, o Observation, now time.Duration) bool {
 	requests := t.Reuses - s.reusesAtFinish
 	if p.Notify != nil || p.Stop != StopNone {
 		// An app that answers "Connection: close" gets one more request on each connection.
-		if requests = t.Repeats; now < s.toldAt+reaction {
+		if requests = t.Repeats; !s.Reacted {
 			return false
 		}
 	}

@@ -16,14 +16,14 @@ func TestExampleWorkerLongJobs(t *testing.T) {
 
 // It isn't parallel, and neither are its halves, because the load takes most of a core.
 func TestExampleHTTP(t *testing.T) {
-	scenario := rollExample("http", "load -url http://ADDRESS/ -pool 200 -rate 2000", clearedInRollout)
+	scenario := rollExample("http", "load -url http://ADDRESS/ -pool 200 -most 1 -rate 2000", clearedInRollout)
 	t.Run("drainstop", func(t *testing.T) { rig.LosesNothing(t, scenario(t, true)) })
 	t.Run("control", func(t *testing.T) { rig.Loses(t, scenario(t, false)) })
 }
 
 func TestExampleNode(t *testing.T) {
 	t.Parallel()
-	rig.Compare(t, rollExample("node", "load -url http://ADDRESS/ -pool 30 -rate 300", "verdict=clean"))
+	rig.Compare(t, rollExample("node", "load -url http://ADDRESS/ -pool 30 -most 1 -rate 300", "verdict=clean"))
 }
 
 // Even with no order given, php-fpm is kept for as long as nginx has requests.

@@ -28,7 +28,7 @@ func BenchmarkIdleClose(b *testing.B) {
 				}
 				// Detach gets half the timeout.
 				web := w.deploy(ns, oneContainer(1, c, policy.TimeoutKey, "6s"))
-				load := ns.Load(web.URL("/"), shape.flags...)
+				load := ns.Load(web.URL("/"), append(shape.flags, "-most", "1")...)
 				for b.Loop() {
 					web.Restart()
 				}

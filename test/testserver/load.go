@@ -33,6 +33,7 @@ func load(args []string) {
 	burst := flags.Int("burst", 1, "send this many requests at a time, at the same mean rate")
 	var options clientOptions
 	flags.BoolVar(&options.pooled, "pooled", false, "keep connections for later requests")
+	flags.IntVar(&options.most, "most", 0, "cap on the connections of each of -pool's clients; a request waits for one")
 	flags.BoolVar(&options.http2, "http2", false, "use HTTP/2 over TLS")
 	flags.DurationVar(&options.timeout, "timeout", 12*time.Second, "longest request")
 	_ = flags.Parse(args)
@@ -84,6 +85,7 @@ func awaitListener(address string) {
 
 type clientOptions struct {
 	pooled, http2 bool
+	most          int
 	timeout       time.Duration
 }
 
@@ -91,6 +93,7 @@ func newClient(o clientOptions) *http.Client {
 	return &http.Client{Timeout: o.timeout, Transport: &http.Transport{
 		DisableKeepAlives:   !o.pooled,
 		MaxIdleConnsPerHost: 10_000,
+		MaxConnsPerHost:     o.most,
 		ForceAttemptHTTP2:   o.http2,
 		TLSClientConfig:     &tls.Config{InsecureSkipVerify: true},
 	}}
