@@ -125,6 +125,7 @@ func (b *balancer) relay(client *net.TCPConn) {
 			b.splice(client, conn.(*net.TCPConn), ip)
 			return
 		}
+		log.Print("no connection to a backend: ", err)
 		if !b.retry {
 			break
 		}
