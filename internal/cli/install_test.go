@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"sigs.k8s.io/yaml"
+)
+
+func runInstall(t *testing.T, stdin string, args ...string) (code int, output string) {
+	streams, in, out, errOut := genericiooptions.NewTestIOStreams()
+	in.WriteString(stdin)
+	code = Run(t.Context(), streams, append([]string{"install"}, args...))
+	return code, out.String() + errOut.String()
+}
+
+func TestInstallFlags(t *testing.T) {
+	for _, c := range []struct {
+		args []string
+		code int
+		want string
+	}{
+		{[]string{"-f", "-"}, 0, `image: "file"`},
+		{[]string{"--set", "image=set", "-f", "-"}, 0, `image: "set"`},
+		{[]string{"--image", "flag", "--set", "image=set"}, 0, `image: "flag"`},
+		{[]string{"--show-values"}, 0, "# Every replica serves"},
+		{[]string{"-n", "kube-system"}, 2, "--create-namespace=false"},
+		{[]string{"-n", "kube-system", "--create-namespace=false"}, 0, `namespace: "kube-system"`},
+		{[]string{"-f", "missing.yaml"}, 2, "--values missing.yaml"},
+	} {
+		if code, output := runInstall(t, "image: file", c.args...); code != c.code || !strings.Contains(output, c.want) {
+			t.Errorf("%v: exit code %d, and want %q in:\n%s", c.args, code, c.want, output)
+		}
+	}
+}
+
+func TestTheChartAndTheControllerAgree(t *testing.T) {
+	arguments := func(args ...string) []string {
+		_, output := runInstall(t, "", args...)
+		for document := range strings.SplitSeq(output, "\n---\n") {
+			var d appsv1.Deployment
+			if yaml.Unmarshal([]byte(document), &d) == nil && d.Kind == "Deployment" {
+				return d.Spec.Template.Spec.Containers[0].Args
+			}
+		}
+		t.Fatalf("no Deployment in:\n%s", output)
+		return nil
+	}
+	if chart, flags := controllerSettings(arguments()), controllerSettings(nil); chart != flags {
+		t.Errorf("the chart's defaults are %+v, and the flags' %+v", chart, flags)
+	}
+	changed := arguments("--set", "floors.router=7s,canary=false,agent.pullSecrets={a}")
+	if err := controllerCommand().ParseFlags(changed); err != nil {
+		t.Error(err)
+	}
+	if got := controllerSettings(changed); got.Canary || got.Floors.Router != 7*time.Second {
+		t.Errorf("got %+v", got)
+	}
+}
