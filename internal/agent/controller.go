@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -48,24 +49,15 @@ func newController(c *wire.Controller) *controller {
 	}
 }
 
-func (c *controller) post(ctx context.Context, path string, body []byte) ([]byte, error) {
-	token, err := os.ReadFile(c.tokenPath)
-	if err != nil {
-		return nil, err
-	}
+func (c *controller) dial(ctx context.Context) (net.Conn, error) {
 	failure := errors.New("it has no address")
 	first := int(c.preferred.Load())
 	for i := range c.addresses {
 		which := (first + i) % len(c.addresses)
-		r, err := request{
-			address: c.addresses[which], tls: c.tls, method: "POST", path: path, body: body,
-			headers: []wire.Header{{Name: "Authorization", Value: "Bearer " + strings.TrimSpace(string(token))}},
-		}.do(ctx)
-		if err == nil && r.ok() {
+		conn, err := request{address: c.addresses[which], tls: c.tls}.dial(ctx)
+		if err == nil {
 			c.preferred.Store(int32(which))
-			return r.body, nil
-		} else if err == nil {
-			return nil, fmt.Errorf("it answered %d: %s", r.status, clip(string(r.body), 200))
+			return conn, nil
 		} else if i == 0 {
 			failure = err
 		}
@@ -73,11 +65,53 @@ func (c *controller) post(ctx context.Context, path string, body []byte) ([]byte
 	return nil, failure
 }
 
+// line is a connection to one replica, made when it is needed and kept while it works.
+// Questions stay with a replica because another would start a canary round of its own.
+type line struct {
+	*controller
+	conn net.Conn
+}
+
+func (l *line) post(ctx context.Context, path string, body []byte) ([]byte, error) {
+	token, err := os.ReadFile(l.tokenPath)
+	if err != nil {
+		return nil, err
+	}
+	reused := l.conn != nil
+	if !reused {
+		if l.conn, err = l.dial(ctx); err != nil {
+			return nil, err
+		}
+	}
+	r, err := request{
+		address: l.tls.ServerName, method: "POST", path: path, body: body,
+		headers: []wire.Header{{Name: "Authorization", Value: "Bearer " + strings.TrimSpace(string(token))}},
+	}.exchange(ctx, l.conn)
+	if err == nil && !r.ok() {
+		err = fmt.Errorf("it answered %d: %s", r.status, clip(string(r.body), 200))
+	}
+	if err != nil {
+		if l.hangUp(); reused && ctx.Err() == nil {
+			return l.post(ctx, path, body)
+		}
+	}
+	return r.body, err
+}
+
+func (l *line) hangUp() {
+	if l.conn != nil {
+		_ = l.conn.Close()
+	}
+	l.conn = nil
+}
+
 // follow asks until ctx ends, and passes on each change.
 func (c *controller) follow(ctx context.Context, start time.Time, log logger, heard func(drain.Word)) {
+	l := &line{controller: c}
+	defer l.hangUp()
 	var word drain.Word
 	for pause := retryPause; ctx.Err() == nil; {
-		answer, err := c.ask(ctx, word)
+		answer, err := l.ask(ctx, word)
 		if err == nil {
 			word, pause = drain.Word{Answer: answer, At: time.Since(start)}, retryPause
 			heard(word)
@@ -93,7 +127,7 @@ func (c *controller) follow(ctx context.Context, start time.Time, log logger, he
 	}
 }
 
-func (c *controller) ask(ctx context.Context, last drain.Word) (*wire.Answer, error) {
+func (l *line) ask(ctx context.Context, last drain.Word) (*wire.Answer, error) {
 	var question wire.Question
 	timeout := answerTimeout
 	if last.Answer != nil && !last.Silent {
@@ -102,7 +136,7 @@ func (c *controller) ask(ctx context.Context, last drain.Word) (*wire.Answer, er
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	body, _ := json.Marshal(question) // a Question holds nothing that can fail to encode
-	body, err := c.post(ctx, wire.AskPath, body)
+	body, err := l.post(ctx, wire.AskPath, body)
 	if err != nil {
 		return nil, err
 	}
@@ -115,8 +149,10 @@ func (c *controller) report(r wire.Report, patience time.Duration) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	body, _ := json.Marshal(r) // nor does a Report
+	l := &line{controller: c}
+	defer l.hangUp()
 	for range 3 {
-		if _, err := c.post(ctx, wire.ReportPath, body); err == nil {
+		if _, err := l.post(ctx, wire.ReportPath, body); err == nil {
 			return
 		}
 		sleep(ctx, patience/10)

@@ -19,8 +19,8 @@ import (
 	"github.com/drainstop/drainstop/internal/wire"
 )
 
-// request is one HTTP/1.1 exchange on a connection of its own. net/http would add more
-// than a megabyte to the agent, and would follow the app's proxy settings.
+// request is one HTTP/1.1 exchange. net/http would add more than a megabyte to the
+// agent, and would follow the app's proxy settings.
 type request struct {
 	address string
 	// tls is nil for plain HTTP.
@@ -42,27 +42,37 @@ func (r response) ok() bool { return r.status/100 == 2 }
 const connectTimeout = 1500 * time.Millisecond
 
 func (r request) do(ctx context.Context) (response, error) {
-	conn, err := (&net.Dialer{Timeout: connectTimeout}).DialContext(ctx, "tcp", r.address)
+	conn, err := r.dial(ctx)
 	if err != nil {
 		return response{}, err
 	}
 	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })()
-	var stream io.ReadWriter = conn
-	if r.tls != nil {
-		stream = tls.Client(conn, r.tls)
+	r.headers = append([]wire.Header{{Name: "Connection", Value: "close"}}, r.headers...)
+	return r.exchange(ctx, conn)
+}
+
+func (r request) dial(ctx context.Context) (net.Conn, error) {
+	conn, err := (&net.Dialer{Timeout: connectTimeout}).DialContext(ctx, "tcp", r.address)
+	if err == nil && r.tls != nil {
+		conn = tls.Client(conn, r.tls)
 	}
-	if _, err := stream.Write(r.encode()); err != nil {
+	return conn, err
+}
+
+// exchange leaves the connection fit for another request if it read the response's body.
+func (r request) exchange(ctx context.Context, conn net.Conn) (response, error) {
+	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })()
+	if _, err := conn.Write(r.encode()); err != nil {
 		return response{}, err
 	}
 	const longestHead = 64 << 10
-	return readResponse(textproto.NewReader(bufio.NewReader(io.LimitReader(stream, longestHead+wire.MaxBody))))
+	return readResponse(textproto.NewReader(bufio.NewReader(io.LimitReader(conn, longestHead+wire.MaxBody))))
 }
 
 func (r request) encode() []byte {
 	var out bytes.Buffer
 	oneLine := strings.NewReplacer("\r", " ", "\n", " ")
-	fmt.Fprintf(&out, "%s %s HTTP/1.1\r\nConnection: close\r\n", r.method, r.path)
+	fmt.Fprintf(&out, "%s %s HTTP/1.1\r\n", r.method, r.path)
 	headers := slices.Clip(r.headers)
 	for _, standard := range []wire.Header{{Name: "Host", Value: r.address}, {Name: "User-Agent", Value: "drainstop"}} {
 		if !slices.ContainsFunc(headers, func(h wire.Header) bool { return strings.EqualFold(h.Name, standard.Name) }) {
