@@ -48,7 +48,7 @@ func Serve(ctx context.Context, stream io.ReadWriteCloser) error {
 			_, _ = cli.Receive()
 		}
 	}()
-	if err := Run(ctx, *order.Spec, stop, cli.Now, func(t Tick) { _ = cli.Send(t) }); err != nil {
+	if err := Run(ctx, *order.Spec, stop, cli.Now, func(t Tick) { _ = cli.Send(t) }); err != nil && !errors.Is(err, context.Canceled) {
 		return err
 	}
 	// Exiting before the CLI has hung up could lose the last tick on its way.

@@ -21,7 +21,7 @@ func serveSockets(t *testing.T, scheme string, then func(*websocket.Conn) bool) 
 		if err != nil {
 			return
 		}
-		defer socket.CloseNow()
+		defer func() { _ = socket.CloseNow() }()
 		for {
 			kind, message, err := socket.Read(r.Context())
 			if err != nil || socket.Write(r.Context(), kind, message) != nil || !then(socket) {

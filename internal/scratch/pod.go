@@ -133,7 +133,7 @@ func started(pod *corev1.Pod) (bool, error) {
 		if waiting := status.State.Waiting; waiting != nil {
 			switch waiting.Reason {
 			case "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName":
-				return false, fmt.Errorf("node %s %w %s (%s)", pod.Spec.NodeName, ErrPull, status.Image, waiting.Message)
+				return false, fmt.Errorf("the node %w %s (%s)", ErrPull, status.Image, waiting.Message)
 			case "CreateContainerConfigError", "CreateContainerError":
 				return false, errors.New(waiting.Message)
 			}

@@ -63,7 +63,7 @@ func TestDoctorFindsANodeWithoutTheImage(t *testing.T) {
 	rig.ControllerWith(t, "agent.image="+image)
 	run, ns := startDoctor(t)
 	checks := slices.DeleteFunc(doctored(t, run, ns, 1).Checks, func(c doctor.Check) bool { return c.Passed })
-	if len(checks) != 1 || !strings.HasPrefix(checks[0].Detail, "1 of ") || !strings.Contains(checks[0].Detail, rig.SpareNode+" cannot pull") {
+	if len(checks) != 1 || !strings.HasPrefix(checks[0].Detail, "1 of ") || !strings.Contains(checks[0].Detail, rig.SpareNode+": the node cannot pull") {
 		t.Errorf("want only %s's pull to fail, got %+v", rig.SpareNode, checks)
 	}
 }
