@@ -26,6 +26,10 @@ type attemptKey struct{}
 
 func newClient(t *target, broke func(string, error)) *client {
 	c := &client{target: t, broke: broke, pool: pool{size: t.Pool, shared: t.family == http2 || t.family == grpc}}
+	if !c.pool.shared {
+		// Taken in turn, this many are idle for about a second, which no server minds.
+		c.pool.most = int(t.Rate / 2)
+	}
 	// No proxy is set: one would answer, pool and perhaps retry in the server's place.
 	c.transport = &http.Transport{
 		DialContext:        func(ctx context.Context, _, _ string) (net.Conn, error) { return c.dialTCP(ctx) },

@@ -62,6 +62,15 @@ type Loss struct {
 // Age is how long the request had been under way when it failed.
 func (l Loss) Age() link.Seconds { return l.End - l.Start }
 
+// Doomed is when the request's fate was settled. A dial that goes to a vanished address
+// fails seconds later, when other pods may be stopping.
+func (l Loss) Doomed() link.Seconds {
+	if l.Stage == Connecting && l.Class != Reset {
+		return l.Start
+	}
+	return l.End
+}
+
 // attempt is one request's progress.
 type attempt struct {
 	stage  Stage

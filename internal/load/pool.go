@@ -24,6 +24,9 @@ var errUnsent = errors.New("the server closed the connection before the request 
 // turn, because a pool that favoured one connection would test one pod.
 type pool struct {
 	size int
+	// most is how many idle connections are kept after a backlog. Closing all beyond the
+	// size would mean more dialling, which is slow, and so more backlog.
+	most int
 	// shared connections carry many requests at once, and so never leave the queue.
 	shared bool
 
@@ -63,7 +66,7 @@ func (p *pool) put(c pooled) {
 	p.out--
 	switch {
 	case c.conn == nil:
-	case len(p.queue) < p.size:
+	case len(p.queue) < max(p.size, p.most):
 		p.queue = append(p.queue, c)
 	default:
 		go c.retire()

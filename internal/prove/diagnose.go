@@ -117,6 +117,7 @@ func (d detective) lineup(l load.Loss) []suspect {
 		pods = slices.DeleteFunc(slices.Clone(pods), func(p Pod) bool { return !dialled(p) })
 	}
 	form := d.shape(l)
+	l.End = l.Doomed()
 	var all []suspect
 	for _, p := range slices.Backward(pods) {
 		all = append(all, p.suspects(l, form)...)

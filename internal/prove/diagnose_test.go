@@ -56,6 +56,7 @@ func TestDiagnose(t *testing.T) {
 		"a proxy's 503 after its retries":     {pods{abrupt, other}, losses{lost(load.ServerError, load.Waiting, 1.1, 4.1)}, LateTraffic, "a"},
 		"a dial into the void":                {pods{abrupt, other}, losses{lost(load.Timeout, load.Connecting, 2, 7)}, LateTraffic, "a"},
 		"refused, by the pod that went last":  {pods{abrupt, stopped("b", 9, 0, 9), other}, losses{refusedAt(9.3)}, LateTraffic, "b"},
+		"a dial that outlasts the next pod":   {pods{abrupt, stopped("b", 3, 0, 3), other}, losses{lost(load.Timeout, load.Connecting, 0.5, 5.5)}, LateTraffic, "a"},
 		"cut as the app dies":                 {pods{abrupt, other}, losses{cutAt(0.1)}, CutAtStop, "a"},
 		"cut, and a slow runtime":             {pods{stopped("a", 0, 0, 2), other}, losses{cutAt(0.3)}, CutAtStop, "a"},
 		"cut when the sleep ends":             {pods{sleeper, other}, losses{cutAt(8.1)}, CutAtStop, "a"},

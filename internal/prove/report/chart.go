@@ -195,7 +195,7 @@ func (c *chart) drawLosses(y float64, losses []prove.Loss, wanted func(prove.Los
 	const width = 4
 	columns := map[int]map[load.Class]int{}
 	for _, l := range losses {
-		if column := c.axis.column(l.End) / width; wanted(l) {
+		if column := c.axis.column(l.Doomed()) / width; wanted(l) {
 			if columns[column] == nil {
 				columns[column] = map[load.Class]int{}
 			}

@@ -59,7 +59,7 @@ func timeline(s screen.Screen, r *prove.Result) string {
 	}
 	markLosses := func(cells []byte, wanted func(prove.Loss) bool) []byte {
 		for _, l := range r.Losses {
-			if at := a.column(l.End); wanted(l) && cells[at] != 'K' {
+			if at := a.column(l.Doomed()); wanted(l) && cells[at] != 'K' {
 				cells[at] = 'X'
 			}
 		}
