@@ -89,12 +89,12 @@ func (c Client) Servers(ctx context.Context) ([]Server, error) {
 	return servers, nil
 }
 
-// Traffic is a count of sessions. In http mode a session is a request.
+// Traffic is a count of clients' connections, idle ones included.
 type Traffic struct{ Open, Ever int }
 
-// Traffic adds up the backends whose names start with prefix.
+// Traffic adds up the frontends whose names start with prefix.
 func (c Client) Traffic(ctx context.Context, prefix string) (Traffic, error) {
-	rows, err := c.table(ctx, "show stat -1 2 -1", splitCommas, "pxname", "scur", "stot")
+	rows, err := c.table(ctx, "show stat -1 1 -1", splitCommas, "pxname", "scur", "stot")
 	var sum Traffic
 	for _, r := range rows {
 		if strings.HasPrefix(r.text("pxname"), prefix) {

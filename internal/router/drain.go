@@ -17,9 +17,11 @@ const (
 )
 
 // drain holds the router's own pod until the network has had MinWait to stop sending and
-// the last session has ended, or until Timeout. HAProxy listens and stays ready
-// throughout. Its own soft stop would close the runtime API, and with it the means to
-// follow an app that is rolling at the same time.
+// the last client has left, or until Timeout. An idle connection counts, because its client
+// could be writing just as it closed.
+//
+// HAProxy listens and stays ready throughout. Its own soft stop would close the runtime
+// API, and with it the means to follow an app that is rolling at the same time.
 func (m *Manager) drain(ctx context.Context) {
 	m.Log.Info("draining the router", "min-wait", m.MinWait.String(), "timeout", m.Timeout.String())
 	start := time.Now()
@@ -44,7 +46,7 @@ func (m *Manager) drain(ctx context.Context) {
 			return
 		}
 	}
-	m.Log.Warn("gave up draining the router; raise --timeout if its sessions need longer", "sessions", last.Open)
+	m.Log.Warn("gave up draining the router; raise --timeout if its clients need longer", "connections", last.Open)
 }
 
 // isDown reports that no HAProxy is running, so there is no session to wait for.

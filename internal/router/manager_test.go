@@ -335,6 +335,26 @@ func TestAStoppingRouterFinishesItsWork(t *testing.T) {
 	<-l.exited
 }
 
+func TestAStoppingRouterWaitsForAnIdleClient(t *testing.T) {
+	t.Parallel()
+	l := startLocal(t, defaults())
+	a, _ := twoApps(t)
+	l.api.set(a, ready)
+	l.AwaitState("a_", haproxy.Ready)
+	pooled := &http.Client{Transport: &http.Transport{}}
+	if got := haproxytest.Post(pooled, "http://"+l.front.String()); got != "a" {
+		t.Fatal(got)
+	}
+	l.terminate()
+	select {
+	case <-l.exited:
+		t.Fatal("the manager let go of a connection that its client may still use")
+	case <-time.After(quiet + 5*drainPoll):
+	}
+	pooled.CloseIdleConnections()
+	<-l.exited
+}
+
 func TestAStoppingRouterGivesUpAtItsTimeout(t *testing.T) {
 	t.Parallel()
 	o := defaults()

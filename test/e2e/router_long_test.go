@@ -51,7 +51,7 @@ func routerRollout(t *testing.T, hook bool, balancerFlags ...string) (fast, slow
 		}
 	}, "--min-wait=4s")
 	address := balancerFor(ns, front, balancerFlags...)
-	fastLoad, slowLoad := ns.Load("http://"+address, "-rate=100", "-pool=10"), ns.Load("http://"+address+"/?wait=3s", "-rate=20")
+	fastLoad, slowLoad := ns.Load("http://"+address, "-rate=100", "-pool=10", "-idle=10s"), ns.Load("http://"+address+"/?wait=3s", "-rate=20")
 	time.Sleep(3 * time.Second)
 	t.Log("the rollout took", front.Restart())
 	fast, slow = fastLoad.Stop(), slowLoad.Stop()
@@ -97,7 +97,7 @@ func TestRouterAndAppRollTogether(t *testing.T) {
 	ns := rig.New(t)
 	web := ns.Deploy(rig.App{Name: "web", Replicas: 2, EditPod: withAgent(true), Containers: []corev1.Container{ns.Server()}})
 	front := ns.Router("web")
-	load := ns.Load(front.URL("/?wait=3s"), "-pooled")
+	load := ns.Load(front.URL("/?wait=3s"), "-pooled", "-idle=10s")
 	// These outlast the router's min-wait, and any timeout that the kubelet puts on a probe.
 	long := ns.Load(front.URL("/?wait=45s"), "-count=8", "-timeout=1m")
 	old := front.Pods()

@@ -36,6 +36,7 @@ func load(args []string) {
 	flags.IntVar(&options.most, "most", 0, "cap on the connections of each of -pool's clients; a request waits for one")
 	flags.BoolVar(&options.http2, "http2", false, "use HTTP/2 over TLS")
 	flags.DurationVar(&options.timeout, "timeout", 12*time.Second, "longest request")
+	flags.DurationVar(&options.idle, "idle", 0, "close a pooled connection that has been idle for this long")
 	_ = flags.Parse(args)
 
 	awaitListener(*url)
@@ -84,6 +85,7 @@ func awaitListener(address string) {
 }
 
 type clientOptions struct {
+	idle          time.Duration
 	pooled, http2 bool
 	most          int
 	timeout       time.Duration
@@ -92,6 +94,7 @@ type clientOptions struct {
 func newClient(o clientOptions) *http.Client {
 	return &http.Client{Timeout: o.timeout, Transport: &http.Transport{
 		DisableKeepAlives:   !o.pooled,
+		IdleConnTimeout:     o.idle,
 		MaxIdleConnsPerHost: 10_000,
 		MaxConnsPerHost:     o.most,
 		ForceAttemptHTTP2:   o.http2,
