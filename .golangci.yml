@@ -6,5 +6,8 @@ linters:
   enable: [bodyclose, copyloopvar, errorlint, misspell, nilerr, unconvert, usestdlibvars, wastedassign]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # Many balancers still follow Endpoints.
+      - {linters: [staticcheck], text: 'corev1\.Endpoint\w* is deprecated'}
 formatters:
   enable: [gofmt]

@@ -85,7 +85,7 @@ func (v statusView) run(ctx context.Context, collector status.Collector, errOut 
 		now, err := collector.Collect(ctx)
 		switch {
 		case v.watch && ctx.Err() != nil:
-			return nil
+			return nil //nolint:nilerr // An interrupt is how a watch ends.
 		case err != nil && last == nil:
 			return err
 		case err != nil:

@@ -29,7 +29,7 @@ func cacheOptions(opts Options) cache.Options {
 		ByObject: map[client.Object]cache.ByObject{
 			&corev1.Secret{}: {Field: own, Transform: whole, Namespaces: map[string]cache.Config{opts.Namespace: {}}},
 			&admissionv1.MutatingWebhookConfiguration{}: {Field: own, Transform: whole},
-			&corev1.Endpoints{}:                         {Label: having(policy.HoldLabel)}, //nolint:staticcheck // Many balancers still follow Endpoints.
+			&corev1.Endpoints{}:                         {Label: having(policy.HoldLabel)},
 			&corev1.Event{}:                             {Label: having(wire.EventLabel)},
 		},
 	}

@@ -1,7 +1,5 @@
 package hold
 
-//lint:file-ignore SA1019 Many balancers still follow Endpoints.
-
 import (
 	"cmp"
 	"slices"

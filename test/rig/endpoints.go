@@ -1,7 +1,5 @@
 package rig
 
-//lint:file-ignore SA1019 Many balancers still follow Endpoints.
-
 import (
 	"maps"
 	"slices"
