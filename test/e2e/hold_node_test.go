@@ -50,10 +50,13 @@ func cutPower(ns *rig.Namespace) (lost time.Time, restore func()) {
 		t.Fatalf("%v is down already, so one more would look like a failure of the control plane", down)
 	}
 	rig.Lab(t, "kill", rig.SpareNode)
-	restore = sync.OnceFunc(func() {
-		rig.Lab(t, "start", rig.SpareNode)
-		await(corev1.ConditionTrue)
-	})
+	var once sync.Once
+	restore = func() {
+		once.Do(func() {
+			rig.Lab(t, "start", rig.SpareNode)
+			await(corev1.ConditionTrue)
+		})
+	}
 	t.Cleanup(restore)
 	await(corev1.ConditionUnknown)
 	return time.Now(), restore
