@@ -7,7 +7,7 @@ RUN ?= .
 BENCH ?= .
 CLUSTER := hack/with-cluster go test -count 1 -vet off
 
-.PHONY: build image tools unit test test-long demo bench soak programs
+.PHONY: build image push release tools unit test test-long demo bench soak programs
 
 build:
 	hack/build ./cmd/drainstop bin/drainstop
@@ -16,6 +16,15 @@ build:
 image: build
 	mkdir -p dist
 	go run ./hack/image
+
+# docs/releasing.md explains the variables. All may be left out, but IMAGE for push.
+RELEASE = go run ./hack/release -version '$(VERSION)' -image '$(IMAGE)' -platforms '$(PLATFORMS)'
+
+release:
+	@$(RELEASE) -url '$(URL)'
+
+push:
+	@$(RELEASE) -push
 
 tools:
 	hack/tools

@@ -6,6 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
@@ -29,6 +32,9 @@ func Run(ctx context.Context, streams genericiooptions.IOStreams, args []string)
 		Short:         "Stop Kubernetes pods without dropping requests",
 		SilenceUsage:  true,
 		SilenceErrors: true,
+	}
+	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl drainstop"}
 	}
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)

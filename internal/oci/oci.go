@@ -103,12 +103,20 @@ func Save(file, reference string, image v1.Image) error {
 
 // Drainstop makes the project's image from the two programs in dir.
 func Drainstop(dir, arch string) (v1.Image, error) {
+	files, config, err := programs(dir)
+	if err != nil {
+		return nil, err
+	}
+	return Build(arch, config, files)
+}
+
+func programs(dir string) (Files, v1.Config, error) {
 	files := Files{}
 	for _, program := range []string{"drainstop", "drainstop-agent"} {
 		if err := files.Copy(dir+"/"+program, "/"+program); err != nil {
-			return nil, fmt.Errorf("%w; run 'make build' first", err)
+			return nil, v1.Config{}, fmt.Errorf("%w; run 'make build' first", err)
 		}
 	}
 	// The user is a number so that the kubelet can verify runAsNonRoot.
-	return Build(arch, v1.Config{Entrypoint: []string{"/drainstop"}, User: "65532:65532"}, files)
+	return files, v1.Config{Entrypoint: []string{"/drainstop"}, User: "65532:65532"}, nil
 }

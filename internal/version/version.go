@@ -1,10 +1,21 @@
 // Package version says which build this is.
 package version
 
+import "runtime/debug"
+
+const unreleased = "dev"
+
 // The linker sets these in a release.
 var (
-	// Version is the release's name.
-	Version = "dev"
+	// Version is the release's name, or else the module's version as Go recorded it.
+	Version = unreleased
 	// Image is the default for --image.
 	Image = "drainstop.local/drainstop:dev"
 )
+
+// `go install` passes no linker flags, but records the version that it fetched.
+func init() {
+	if info, ok := debug.ReadBuildInfo(); ok && Version == unreleased && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		Version = info.Main.Version
+	}
+}
