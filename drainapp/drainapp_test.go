@@ -101,7 +101,7 @@ func TestConnectionsWithholdTheAllClear(t *testing.T) {
 		server.ConnState(conn, http.StateIdle)
 		time.Sleep(idlePatience - 1)
 		wantClear(t, d, false, "just after it")
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		wantClear(t, d, true, "long after it")
 		server.ConnState(conn, http.StateActive)
 		server.ConnState(conn, http.StateClosed)

@@ -26,16 +26,14 @@ type afterHook struct {
 	Beacon *status
 }
 
-// hookAlive is the pipe whose closing tells the lingering process that the hook has
-// exited. It is kept here so that it isn't collected before then.
-var hookAlive *os.File
-
 func startLinger(after afterHook, listener *net.UnixListener) error {
-	reader, writer, err := os.Pipe()
-	if err != nil {
+	// The pipe's closing tells the lingering process that the hook has exited. Its writing
+	// end stays a bare descriptor, which the garbage collector can't close sooner.
+	var pipe [2]int
+	if err := syscall.Pipe2(pipe[:], syscall.O_CLOEXEC); err != nil {
 		return err
 	}
-	hookAlive = writer
+	reader := os.NewFile(uintptr(pipe[0]), "hook")
 	encoded, _ := json.Marshal(after) // it holds nothing that can fail to encode
 	cmd := exec.Command(wire.AgentPath, lingerCommand, string(encoded))
 	cmd.Stdin, cmd.SysProcAttr = reader, &syscall.SysProcAttr{Setsid: true}
