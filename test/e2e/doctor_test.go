@@ -50,6 +50,7 @@ func wantNamespaceGoing(ns *rig.Namespace) {
 func doctorBehind(t *testing.T, wantCode int, faults ...string) (*doctor.Result, *rig.Namespace) {
 	rig.NeedLab(t) // only there can this machine reach a pod's address
 	run, ns := startDoctor(t, "--type=LoadBalancer", "--paths-only")
+	requestCPU(ns, "200m")
 	var service corev1.Service
 	rig.Await(t, "doctor's LoadBalancer", func() bool { return ns.Find("loadbalancer", &service) })
 	ip, _, _ := net.SplitHostPort(ns.Balancer(service.Name, faults...))

@@ -21,7 +21,15 @@ import (
 
 // proveNamespace enforces the restricted profile on the load pod.
 func proveNamespace(t *testing.T) *rig.Namespace {
-	return rig.New(t, "pod-security.kubernetes.io/enforce", "restricted")
+	ns := rig.New(t, "pod-security.kubernetes.io/enforce", "restricted")
+	requestCPU(ns, "50m")
+	return ns
+}
+
+// requestCPU gives the namespace's pods a share of the CPU. With none, a busy machine
+// stalls them for seconds, which changes what a test has staged.
+func requestCPU(ns *rig.Namespace, amount string) {
+	ns.Apply("{apiVersion: v1, kind: LimitRange, metadata: {name: cpu}, spec: {limits: [{type: Container, defaultRequest: {cpu: " + amount + "}}]}}")
 }
 
 // startProve disrupts the workload "web". Later flags override the short waits set here.
