@@ -99,7 +99,9 @@ func TestProveLateTraffic(t *testing.T) {
 		r := proved(ns.T, startProve(ns, "deployment", "--action=delete", "--url", url, "--from-cluster", "--connections=new"), wantCode)
 		answered := func() (count int) {
 			for _, life := range ns.Lives("web") {
-				count += len(life.Find("answered"))
+				// A followed log can lag, so it stands in only for a pod that has gone.
+				log, _ := ns.Kube.CoreV1().Pods(ns.Name).GetLogs(life.Pod.Name, &corev1.PodLogOptions{Container: "app"}).DoRaw(ns.T.Context())
+				count += max(bytes.Count(log, []byte("answered")), len(life.Find("answered")))
 			}
 			return count
 		}
