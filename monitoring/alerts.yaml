@@ -27,12 +27,12 @@ groups:
         annotations:
           summary: Pods were admitted without the agent because of an error
           description: Run drainstop status to list them, and restart them.
-      - alert: DrainstopAgentsRefused
-        expr: sum(rate(drainstop_agent_requests_total{code!="200"}[10m])) / sum(rate(drainstop_agent_requests_total[10m])) > 0.2
+      - alert: DrainstopAgentsUnanswered
+        expr: sum(rate(drainstop_agent_requests_total{code!~"200|4.."}[10m])) / sum(rate(drainstop_agent_requests_total[10m])) > 0.2
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: The controller is refusing agents' requests
+          summary: The controller is failing to answer agents
           description: Those drains wait for a fixed floor, and may get no verdict. Check that the controller can reach the API server and create TokenReviews.
       - alert: DrainstopCanaryUnreachable
         expr: max(drainstop_canary_unreachable_nodes) > 0

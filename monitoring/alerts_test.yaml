@@ -10,6 +10,7 @@ tests:
       - {series: 'drainstop_injections_total{result="injected"}', values: 0+5x120}
       - {series: 'drainstop_agent_requests_total{code="200"}', values: 0+50x120}
       - {series: 'drainstop_agent_requests_total{code="503"}', values: 0+1x120}
+      - {series: 'drainstop_agent_requests_total{code="410"}', values: 0+50x120}
       - {series: drainstop_canary_unreachable_nodes, values: 0+0x30 1+0x10 0+0x80}
     promql_expr_test:
       - {expr: 'count_over_time(ALERTS{alertstate="firing"}[2h])', eval_time: 2h, exp_samples: []}
@@ -52,6 +53,6 @@ tests:
       - expr: *firing
         eval_time: 61m
         exp_samples:
-          - {labels: '{alertname="DrainstopAgentsRefused"}', value: 1}
+          - {labels: '{alertname="DrainstopAgentsUnanswered"}', value: 1}
           - {labels: '{alertname="DrainstopCanaryUnreachable"}', value: 1}
           - {labels: '{alertname="DrainstopCertificateExpiring"}', value: 1}
