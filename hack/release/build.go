@@ -56,7 +56,7 @@ func (r *release) build() error {
 			// Settings of this machine, and the state of its checkout, must not reach the programs.
 			cmd.Env = append(os.Environ(), "GOOS="+p.os, "GOARCH="+p.arch,
 				"GOFLAGS=-buildvcs=false", "GOAMD64=v1", "GOARM64=v8.0", "GOEXPERIMENT=", "GOFIPS140=off", "GOWORK=off",
-				fmt.Sprintf("LDFLAGS=-X %[1]s/internal/version.Version=%s -X %[1]s/internal/version.Image=%s", module, r.version, r.image))
+				fmt.Sprintf("LDFLAGS=-X %[1]s/internal/version.Version=%[2]s -X %[1]s/internal/version.Image=%[3]s", module, r.version, r.image))
 			cmd.Stderr = os.Stderr
 			if err := cmd.Run(); err != nil {
 				return fmt.Errorf("building %s for %s/%s: %w", program, p.os, p.arch, err)
