@@ -26,10 +26,11 @@ const (
 	// trust is how long a review stands. Each request checks that its pod still exists.
 	trust = 5 * time.Minute
 	// mostReviews bounds what strangers can make the controller ask of the API server.
-	mostReviews = 32
+	mostReviews   = 32
+	longestReview = 10 * time.Second
 	// A pod's agents make a few requests a second between them.
 	podRate, podBurst = 30, 100
-	byIP              = "agentapi.ip"
+	byBlock           = "agentapi.block"
 )
 
 // Callers tells which pod a request is from.
@@ -53,15 +54,18 @@ func NewCallers(cached client.Client, live client.Reader) *Callers {
 	return &Callers{cached, live, cache.NewLRUExpireCache(mostTokens), make(chan struct{}, mostReviews)}
 }
 
+// block is a key that neighbouring addresses share. A key costs the index 600 bytes.
+func block(ip string) string { return ip[:max(0, len(ip)-1)] }
+
 // Index adds the index of running pods by address.
 func Index(ctx context.Context, indexer client.FieldIndexer) error {
-	return indexer.IndexField(ctx, &corev1.Pod{}, byIP, func(object client.Object) (ips []string) {
+	return indexer.IndexField(ctx, &corev1.Pod{}, byBlock, func(object client.Object) (blocks []string) {
 		if pod := object.(*corev1.Pod); !pod.Spec.HostNetwork && pod.Status.Phase == corev1.PodRunning {
 			for _, ip := range pod.Status.PodIPs {
-				ips = append(ips, ip.IP)
+				blocks = append(blocks, block(ip.IP))
 			}
 		}
-		return ips
+		return blocks
 	})
 }
 
@@ -76,11 +80,12 @@ func (c *Callers) identify(ctx context.Context, r *http.Request) (*caller, error
 	}
 	// The source may be masqueraded, so it need not be the pod's. It must not be another's.
 	source, _, _ := net.SplitHostPort(r.RemoteAddr)
-	var there corev1.PodList
-	if err := c.client.List(ctx, &there, client.MatchingFields{byIP: source}, client.UnsafeDisableDeepCopy); err != nil {
+	var near corev1.PodList
+	if err := c.client.List(ctx, &near, client.MatchingFields{byBlock: block(source)}, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, err
 	}
-	if len(there.Items) > 0 && !slices.ContainsFunc(there.Items, func(p corev1.Pod) bool { return p.UID == who.uid }) {
+	there := slices.DeleteFunc(near.Items, func(p corev1.Pod) bool { return !slices.Contains(p.Status.PodIPs, corev1.PodIP{IP: source}) })
+	if len(there) > 0 && !slices.ContainsFunc(there, func(p corev1.Pod) bool { return p.UID == who.uid }) {
 		return nil, refusal{http.StatusForbidden, "the token is another pod's"}
 	}
 	if !who.limiter.Allow() {
@@ -100,6 +105,9 @@ func (c *Callers) review(ctx context.Context, token string) (*caller, error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
+	// If the agent gives up meanwhile, its next request finds the review done.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), longestReview)
+	defer cancel()
 	review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: []string{wire.Audience}}}
 	if err := c.client.Create(ctx, review); err != nil {
 		return nil, fmt.Errorf("reviewing the token: %w", err)

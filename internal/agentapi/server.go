@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -24,14 +25,17 @@ var requests = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterO
 	Name: "drainstop_agent_requests_total", Help: "Requests from agents, by HTTP status.",
 }, []string{"code"})
 
-// tick is how often a held question is looked at again.
-const tick = 25 * time.Millisecond
+// A held question is looked at again every shortestTick, and less often by perQuestion when
+// many are held, so that up to 4,000 of them cost 4,000 looks a second at most.
+const shortestTick, perQuestion, longestTick = 25 * time.Millisecond, 250 * time.Microsecond, wire.LongPoll / 2
 
 // Server answers agents.
 type Server struct {
 	Callers *Callers
 	Answer  func(context.Context, *corev1.Pod) (wire.Answer, error)
 	Report  func(context.Context, *corev1.Pod, wire.Report) error
+
+	held atomic.Int64
 }
 
 // refusal is an error with its HTTP status. Any other error is the controller's own trouble.
@@ -86,6 +90,8 @@ func handle[In any](s *Server, serve func(context.Context, *caller, In) ([]byte,
 }
 
 func (s *Server) ask(ctx context.Context, c *caller, q wire.Question) ([]byte, error) {
+	s.held.Add(1)
+	defer s.held.Add(-1)
 	for until := time.Now().Add(wire.LongPoll); ; {
 		pod, err := s.Callers.pod(ctx, c)
 		if err != nil {
@@ -95,7 +101,7 @@ func (s *Server) ask(ctx context.Context, c *caller, q wire.Question) ([]byte, e
 		if err != nil {
 			return nil, err
 		}
-		wait := tick
+		wait := min(max(shortestTick, time.Duration(s.held.Load())*perQuestion), longestTick)
 		if !answer.Deleting {
 			wait = wire.LongPoll // each look at such a pod is a read from the API server
 		}

@@ -51,6 +51,8 @@ type Canary struct {
 	prober   prober
 	newRound chan struct{}
 	newSweep chan struct{}
+	// listed is when nodes was made. Only the sweeps use it.
+	listed time.Time
 
 	mu sync.Mutex
 	// begun is the last round whose write has started, and written the last that is done.

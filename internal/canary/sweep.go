@@ -17,6 +17,8 @@ const (
 	sweepPause = 25 * time.Millisecond
 	perDial    = 500 * time.Microsecond
 	mostDials  = 64
+	// nodesLast spares most sweeps the copying of every node.
+	nodesLast = 200 * time.Millisecond
 	// strikes is how many failures in a row make a node unreachable. One may be a lost
 	// packet, and would put a lagging node on the floor.
 	strikes    = 3
@@ -91,24 +93,34 @@ func (c *Canary) sweepUntilDone(ctx context.Context) {
 
 // behind brings the set of nodes up to date, and returns those to dial.
 func (c *Canary) behind(ctx context.Context) (behind []*node, nodePort uint16) {
+	if time.Since(c.listed) > nodesLast && !c.list(ctx) {
+		return nil, 0
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, n := range c.nodes {
+		if n.applied < c.written && (n.fault == nil || time.Since(n.dialed) > faultPause) {
+			behind = append(behind, n)
+		}
+	}
+	return behind, c.nodePort
+}
+
+func (c *Canary) list(ctx context.Context) (ok bool) {
 	targets, err := c.cluster.Targets(ctx)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err != nil || c.written == 0 {
-		return nil, 0
+		return false
 	}
 	nodes := make(map[Target]*node, len(targets))
 	for _, target := range targets {
-		n := c.nodes[target]
-		if n == nil {
-			n = &node{Target: target}
-		}
-		if nodes[target] = n; n.applied < c.written && (n.fault == nil || time.Since(n.dialed) > faultPause) {
-			behind = append(behind, n)
+		if nodes[target] = c.nodes[target]; nodes[target] == nil {
+			nodes[target] = &node{Target: target}
 		}
 	}
-	c.nodes, c.standings = nodes, nil
-	return behind, c.nodePort
+	c.nodes, c.standings, c.listed = nodes, nil, time.Now()
+	return true
 }
 
 func (c *Canary) dial(ctx context.Context, n *node, nodePort uint16, warming bool) {

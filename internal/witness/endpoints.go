@@ -3,6 +3,8 @@ package witness
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,7 +18,9 @@ import (
 )
 
 const (
-	byPod = "witness.pod"
+	// byStem has a slice under the stem of each of its pods' names. A key for each pod would
+	// take more memory than the slices do.
+	byStem = "witness.stem"
 	// byReadyService has a slice under its Service's name only if it has a ready endpoint.
 	byReadyService = "witness.readyService"
 )
@@ -24,13 +28,13 @@ const (
 // Index adds the indexes of EndpointSlices that a Witness reads.
 func Index(ctx context.Context, indexer client.FieldIndexer) error {
 	return errors.Join(
-		indexer.IndexField(ctx, &discoveryv1.EndpointSlice{}, byPod, func(object client.Object) (uids []string) {
+		indexer.IndexField(ctx, &discoveryv1.EndpointSlice{}, byStem, func(object client.Object) (stems []string) {
 			for _, e := range object.(*discoveryv1.EndpointSlice).Endpoints {
 				if e.TargetRef != nil {
-					uids = append(uids, string(e.TargetRef.UID))
+					stems = append(stems, stem(e.TargetRef.Name))
 				}
 			}
-			return uids
+			return slices.Compact(stems)
 		}),
 		indexer.IndexField(ctx, &discoveryv1.EndpointSlice{}, byReadyService, func(object client.Object) []string {
 			for _, e := range object.(*discoveryv1.EndpointSlice).Endpoints {
@@ -43,6 +47,13 @@ func Index(ctx context.Context, indexer client.FieldIndexer) error {
 	)
 }
 
+// stem is the part of a pod's name that it shares with its workload's other pods.
+func stem(name string) string { return name[:strings.LastIndexByte(name, '-')+1] }
+
+func isFor(e *discoveryv1.Endpoint, pod *corev1.Pod) bool {
+	return e.TargetRef != nil && e.TargetRef.UID == pod.UID
+}
+
 func isReady(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) }
 
 func (w *Witness) slices(ctx context.Context, pod *corev1.Pod, index, value string) ([]discoveryv1.EndpointSlice, error) {
@@ -53,9 +64,11 @@ func (w *Witness) slices(ctx context.Context, pod *corev1.Pod, index, value stri
 
 // servicesListing names the Services that have the pod among their endpoints.
 func (w *Witness) servicesListing(ctx context.Context, pod *corev1.Pod) (names []string, err error) {
-	own, err := w.slices(ctx, pod, byPod, string(pod.UID))
-	for _, slice := range own {
-		names = append(names, slice.Labels[discoveryv1.LabelServiceName])
+	near, err := w.slices(ctx, pod, byStem, stem(pod.Name))
+	for _, slice := range near {
+		if slices.ContainsFunc(slice.Endpoints, func(e discoveryv1.Endpoint) bool { return isFor(&e, pod) }) {
+			names = append(names, slice.Labels[discoveryv1.LabelServiceName])
+		}
 	}
 	return names, err
 }
@@ -71,14 +84,14 @@ const (
 )
 
 func (w *Witness) standingIn(ctx context.Context, pod *corev1.Pod, service *corev1.Service) (standing, error) {
-	own, err := w.slices(ctx, pod, byPod, string(pod.UID))
+	near, err := w.slices(ctx, pod, byStem, stem(pod.Name))
 	serving := false
-	for _, slice := range own {
+	for _, slice := range near {
 		if slice.Labels[discoveryv1.LabelServiceName] != service.Name {
 			continue
 		}
 		for _, e := range slice.Endpoints {
-			if e.TargetRef == nil || e.TargetRef.UID != pod.UID {
+			if !isFor(&e, pod) {
 				continue
 			} else if isReady(e) {
 				return stillReady, nil

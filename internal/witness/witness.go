@@ -39,8 +39,9 @@ type Witness struct {
 	Canary Barrier
 	Fronts []route.Front
 
-	mu     sync.Mutex
-	drains *lru.Cache
+	mu       sync.Mutex
+	drains   *lru.Cache
+	searches chan struct{}
 }
 
 const (
@@ -50,6 +51,8 @@ const (
 	// that reads from the API server.
 	routesLast, workloadLasts = 2 * time.Second, 5 * time.Second
 	frontsLast                = 100 * time.Millisecond
+	// A search for a workload holds its whole ReplicaSet and Deployment in memory.
+	mostSearches, longestSearch = 32, 5 * time.Second
 	// mostRoutes keeps an answer within wire.MaxBody.
 	mostRoutes, longestDetail = 24, 200
 )
@@ -72,12 +75,12 @@ func (w *Witness) drain(uid types.UID) *drain {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.drains == nil {
-		w.drains = lru.New(mostDrains)
+		w.drains, w.searches = lru.New(mostDrains), make(chan struct{}, mostSearches)
 	}
 	if d, found := w.drains.Get(uid); found {
 		return d.(*drain)
 	}
-	d := &drain{tickets: map[string]canary.Round{}}
+	d := &drain{tickets: map[string]canary.Round{}, workload: workload.Workload{Reason: wire.ReasonUnknown}}
 	w.drains.Add(uid, d)
 	return d
 }
@@ -90,16 +93,34 @@ func (w *Witness) Workload(ctx context.Context, pod *corev1.Pod) workload.Worklo
 	d := w.drain(pod.UID)
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	w.findWorkload(ctx, pod, d)
+	_ = w.findWorkload(ctx, pod, d) // what was found will do for an Event
 	return d.workload
 }
 
-func (w *Witness) findWorkload(ctx context.Context, pod *corev1.Pod, d *drain) {
-	if d.workloadAt.IsZero() {
-		d.workload, d.workloadAt = w.Workloads.Of(ctx, pod), time.Now()
-	} else if d.replacing.After(d.workloadAt.Add(workloadLasts)) {
-		d.workload.Replaces, d.workloadAt = w.Workloads.Of(ctx, pod).Replaces, time.Now()
+// findWorkload outlasts an agent that gives up, so that its next question finds the work
+// done. A search that times out is forgotten: it would pass for one that found no owner.
+func (w *Witness) findWorkload(ctx context.Context, pod *corev1.Pod, d *drain) error {
+	first := d.workloadAt.IsZero()
+	if !first && !d.replacing.After(d.workloadAt.Add(workloadLasts)) {
+		return nil
 	}
+	select {
+	case w.searches <- struct{}{}:
+		defer func() { <-w.searches }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), longestSearch)
+	defer cancel()
+	found := w.Workloads.Of(ctx, pod)
+	if first {
+		d.workload = found
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	d.workload.Replaces, d.workloadAt = found.Replaces, time.Now()
+	return nil
 }
 
 // Answer says what is known of a pod now.
@@ -145,7 +166,9 @@ func (w *Witness) Answer(ctx context.Context, pod *corev1.Pod) (wire.Answer, err
 }
 
 func (w *Witness) refresh(ctx context.Context, pod *corev1.Pod, d *drain) error {
-	w.findWorkload(ctx, pod, d)
+	if err := w.findWorkload(ctx, pod, d); err != nil {
+		return err
+	}
 	if time.Since(d.routesAt) > routesLast {
 		namespace, err := route.Load(ctx, w.Cache, pod.Namespace)
 		if err != nil {

@@ -1,0 +1,168 @@
+package agentapi
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"reflect"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
+
+	"github.com/drainstop/drainstop/internal/wire"
+)
+
+const webIP, otherIP, nodeIP = "10.0.0.1", "10.0.0.2", "10.0.0.3"
+
+type indexer struct{ *fake.ClientBuilder }
+
+func (i indexer) IndexField(_ context.Context, object client.Object, name string, keys client.IndexerFunc) error {
+	i.WithIndex(object, name, keys)
+	return nil
+}
+
+// review takes a token to be "AUDIENCE/POD/UID".
+func review(_ context.Context, _ client.WithWatch, object client.Object, _ ...client.CreateOption) error {
+	r := object.(*authenticationv1.TokenReview)
+	if parts := strings.Split(r.Spec.Token, "/"); len(parts) == 3 {
+		r.Status = authenticationv1.TokenReviewStatus{Authenticated: true, Audiences: parts[:1], User: authenticationv1.UserInfo{
+			Username: "system:serviceaccount:shop:default",
+			Extra:    map[string]authenticationv1.ExtraValue{"authentication.kubernetes.io/pod-name": parts[1:2], "authentication.kubernetes.io/pod-uid": parts[2:]},
+		}}
+	}
+	return nil
+}
+
+// newServer knows the terminating pods "web" and "other", whose UIDs are their names.
+func newServer(t *testing.T) *Server {
+	builder := fake.NewClientBuilder().WithInterceptorFuncs(interceptor.Funcs{Create: review})
+	for name, ip := range map[string]string{"web": webIP, "other": otherIP} {
+		builder.WithObjects(&corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name, UID: types.UID(name), DeletionTimestamp: new(metav1.Now()), Finalizers: []string{"kept"}},
+			Status:     corev1.PodStatus{Phase: corev1.PodRunning, PodIPs: []corev1.PodIP{{IP: ip}}},
+		})
+	}
+	if err := Index(t.Context(), indexer{builder}); err != nil {
+		t.Fatal(err)
+	}
+	api := builder.Build()
+	return &Server{Callers: NewCallers(api, api), Answer: func(_ context.Context, pod *corev1.Pod) (wire.Answer, error) {
+		return wire.Answer{Version: pod.Name, Deleting: true}, nil
+	}}
+}
+
+func ask(s *Server, source, token, body string) *httptest.ResponseRecorder {
+	request := httptest.NewRequest(http.MethodPost, wire.AskPath, strings.NewReader(body))
+	request.Header.Set("Authorization", "Bearer "+token)
+	return serve(s, source, request)
+}
+
+func serve(s *Server, source string, request *http.Request) *httptest.ResponseRecorder {
+	request.RemoteAddr = source + ":40000"
+	response := httptest.NewRecorder()
+	s.Handler().ServeHTTP(response, request)
+	return response
+}
+
+func TestAPodSpeaksOnlyForItself(t *testing.T) {
+	for name, c := range map[string]struct {
+		source, token, body string
+		status              int
+		says                string
+	}{
+		"its own token":         {webIP, "drainstop.dev/web/web", "{}", 200, `"web"`},
+		"a masqueraded source":  {nodeIP, "drainstop.dev/other/other", "{}", 200, `"other"`},
+		"another pod's token":   {webIP, "drainstop.dev/other/other", "{}", 403, "another pod's"},
+		"a predecessor's token": {nodeIP, "drainstop.dev/web/earlier", "{}", 410, "no longer exists"},
+		"another audience":      {webIP, "kubernetes/web/web", "{}", 401, "audience"},
+		"an unknown token":      {webIP, "unknown", "{}", 401, "bound to a pod"},
+		"no token":              {webIP, "", "{}", 401, "no token"},
+		"a broken body":         {webIP, "drainstop.dev/web/web", "{", 400, "JSON"},
+		"a long body":           {webIP, "drainstop.dev/web/web", strings.Repeat(" ", wire.MaxBody) + "{}", 413, "over"},
+	} {
+		if got := ask(newServer(t), c.source, c.token, c.body); got.Code != c.status || !strings.Contains(got.Body.String(), c.says) {
+			t.Errorf("%s: got %d %s", name, got.Code, got.Body)
+		}
+	}
+}
+
+// A pod keeps its agent through upgrades of the controller, so these bytes must never be edited.
+func TestVersion1StillWorks(t *testing.T) {
+	const (
+		head = " HTTP/1.1\r\nConnection: close\r\nAuthorization: Bearer drainstop.dev/web/web\r\nHost: 10.96.0.9:8443\r\n" +
+			"User-Agent: drainstop\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s"
+		question = `{"known":"1bkl05cwd053k"}`
+		answer   = `{"version":"2","deleting":true,"grace":"1m30s","left":"1m29.5s","reason":"rollout","routes":[{"kind":"cluster-ip",` +
+			`"name":"service/web","state":"pending","floor":"5s","detail":"kube-proxy"}],"sessions":3,"exited":["logs"]}`
+		report = `{"container":"app","phase":"release","waiting":"1 request","reason":"rollout","detach":"1.1s","finish":"58.9s","verdict":"deadline",` +
+			`"cause":"timeout","busy":1,"peers":[{"address":"10.0.0.7:5000","port":8080,"state":"busy"}],"idle":2,"failures":["notify"],"advice":"wait"}`
+	)
+	s := newServer(t)
+	s.Answer = func(context.Context, *corev1.Pod) (wire.Answer, error) {
+		return wire.Answer{
+			Version: "2", Deleting: true, Grace: wire.Duration(90 * time.Second), Left: wire.Duration(89500 * time.Millisecond), Reason: wire.ReasonRollout,
+			Routes:   []wire.Route{{Kind: wire.RouteClusterIP, Name: "service/web", State: wire.Pending, Floor: wire.Duration(5 * time.Second), Detail: "kube-proxy"}},
+			Sessions: 3, Exited: []string{"logs"},
+		}, nil
+	}
+	var got wire.Report
+	s.Report = func(_ context.Context, _ *corev1.Pod, r wire.Report) error { got = r; return nil }
+	for _, c := range []struct{ path, body, want string }{{"/v1/ask", question, answer}, {"/v1/report", report, ""}} {
+		request, err := http.ReadRequest(bufio.NewReader(strings.NewReader(fmt.Sprintf("POST %s"+head, c.path, len(c.body), c.body))))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if r := serve(s, webIP, request); r.Code != http.StatusOK || r.Body.String() != c.want || r.Header().Get("Content-Length") != fmt.Sprint(len(c.want)) {
+			t.Errorf("%s: got %d %v %s", c.path, r.Code, r.Header(), r.Body)
+		}
+	}
+	want := wire.Report{
+		Container: "app", Phase: wire.Release, Waiting: "1 request", Reason: wire.ReasonRollout,
+		Detach: wire.Duration(1100 * time.Millisecond), Finish: wire.Duration(58900 * time.Millisecond), Verdict: wire.Deadline, Cause: wire.CauseTimeout,
+		Busy: 1, Peers: []wire.Peer{{Address: "10.0.0.7:5000", Port: 8080, State: "busy"}}, Idle: 2, Failures: []string{"notify"}, Advice: "wait",
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("the report was read as %+v", got)
+	}
+}
+
+func TestHeldQuestionsHearNewsAtABoundedCost(t *testing.T) {
+	for questions, tick := range map[int]time.Duration{1: 25 * time.Millisecond, 400: 100 * time.Millisecond} {
+		s := newServer(t)
+		synctest.Test(t, func(t *testing.T) {
+			s.Callers = NewCallers(s.Callers.client, s.Callers.live) // its channel must be the bubble's
+			news := time.Now().Add(time.Second)
+			var looks atomic.Int64
+			s.Answer = func(context.Context, *corev1.Pod) (wire.Answer, error) {
+				looks.Add(1)
+				return wire.Answer{Version: fmt.Sprint(time.Now().After(news)), Deleting: true}, nil
+			}
+			var asking sync.WaitGroup
+			for range questions {
+				asking.Go(func() {
+					_, err := s.ask(t.Context(), &caller{key: client.ObjectKey{Namespace: "shop", Name: "web"}, uid: "web"}, wire.Question{Known: "false"})
+					if delay := time.Since(news); err != nil || delay <= 0 || delay > tick {
+						t.Errorf("one of %d was answered %s after the news, with the error %v", questions, delay, err)
+					}
+				})
+			}
+			// Each question also has a look as it comes and one as it goes.
+			if asking.Wait(); looks.Load() > int64(4000+2*questions) {
+				t.Errorf("%d questions took %d looks in a second", questions, looks.Load())
+			}
+		})
+	}
+}
