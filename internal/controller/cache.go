@@ -1,15 +1,19 @@
 package controller
 
 import (
-	"maps"
-	"strings"
+	"context"
+	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/selection"
+	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -24,8 +28,16 @@ import (
 func cacheOptions(opts Options) cache.Options {
 	own := fields.OneTermEqualSelector("metadata.name", install.Name)
 	whole := cache.TransformStripManagedFields()
+	strip := newStripper().strip
 	return cache.Options{
 		DefaultTransform: strip,
+		NewInformer: func(source toolscache.ListerWatcher, object runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+			switch object.(type) {
+			case *corev1.Pod, *corev1.Node:
+				source = inPages(toolscache.ToListerWatcherWithContext(source), strip)
+			}
+			return toolscache.NewSharedIndexInformer(source, object, resync, indexers)
+		},
 		ByObject: map[client.Object]cache.ByObject{
 			&corev1.Secret{}: {Field: own, Transform: whole, Namespaces: map[string]cache.Config{opts.Namespace: {}}},
 			&admissionv1.MutatingWebhookConfiguration{}: {Field: own, Transform: whole},
@@ -43,72 +55,29 @@ func having(label string) labels.Selector {
 	return labels.NewSelector().Add(*requirement)
 }
 
-// strip drops what the controller never reads, before an object enters the cache.
-func strip(in any) (any, error) {
-	object, ok := in.(metav1.Object)
-	if !ok {
-		return in, nil
-	}
-	object.SetManagedFields(nil)
-	if annotations := object.GetAnnotations(); annotations[corev1.LastAppliedConfigAnnotation] != "" {
-		delete(annotations, corev1.LastAppliedConfigAnnotation)
-		object.SetAnnotations(annotations)
-	}
-	switch o := in.(type) {
-	case *corev1.Pod:
-		stripPod(o)
-	case *corev1.Node:
-		stripNode(o)
-	}
-	return in, nil
-}
+// pageSize keeps a page of whole pods to about 4 MiB.
+const pageSize = 100
 
-func stripPod(pod *corev1.Pod) {
-	pod.Annotations = only(pod.Annotations, func(key string) bool {
-		// Istio's ambient mode marks a meshed pod with nothing but an annotation.
-		return strings.HasPrefix(key, policy.Prefix) || key == "ambient.istio.io/redirection"
+// inPages strips each page of a list before it fetches the next. Where the API server can't
+// stream lists, an informer would otherwise hold every object whole before it stripped one.
+func inPages(source toolscache.ListerWatcherWithContext, strip toolscache.TransformFunc) *toolscache.ListWatch {
+	pages := pager.New(func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+		page, err := source.ListWithContext(ctx, opts)
+		if err != nil {
+			return nil, err
+		}
+		return page, meta.EachListItem(page, func(item runtime.Object) error {
+			_, err := strip(item)
+			return err
+		})
 	})
-	spec, status := &pod.Spec, &pod.Status
-	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
-		for i, c := range containers {
-			containers[i] = corev1.Container{Name: c.Name, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
-		}
+	return &toolscache.ListWatch{
+		WatchFuncWithContext: source.WatchWithContext,
+		// The newest state satisfies any version that an informer asks for, and the API
+		// server ignores the limit for version 0.
+		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+			list, _, err := pages.ListWithAlloc(ctx, metav1.ListOptions{Limit: pageSize})
+			return list, err
+		},
 	}
-	*spec = corev1.PodSpec{
-		InitContainers: spec.InitContainers, Containers: spec.Containers,
-		NodeName: spec.NodeName, HostNetwork: spec.HostNetwork, Hostname: spec.Hostname, Subdomain: spec.Subdomain,
-		TerminationGracePeriodSeconds: spec.TerminationGracePeriodSeconds,
-	}
-	for _, statuses := range [][]corev1.ContainerStatus{status.InitContainerStatuses, status.ContainerStatuses} {
-		for i, s := range statuses {
-			statuses[i] = corev1.ContainerStatus{
-				Name: s.Name, State: s.State, LastTerminationState: s.LastTerminationState, Ready: s.Ready, RestartCount: s.RestartCount,
-			}
-		}
-	}
-	*status = corev1.PodStatus{
-		Phase: status.Phase, Reason: status.Reason, Conditions: status.Conditions, PodIP: status.PodIP, PodIPs: status.PodIPs,
-		InitContainerStatuses: status.InitContainerStatuses, ContainerStatuses: status.ContainerStatuses,
-	}
-}
-
-func stripNode(node *corev1.Node) {
-	node.Annotations = nil
-	node.Labels = only(node.Labels, func(key string) bool { return key == corev1.LabelOSStable })
-	node.Spec = corev1.NodeSpec{Unschedulable: node.Spec.Unschedulable}
-	status := corev1.NodeStatus{Addresses: node.Status.Addresses}
-	for _, c := range node.Status.Conditions {
-		if c.Type == corev1.NodeReady {
-			status.Conditions = []corev1.NodeCondition{c}
-		}
-	}
-	node.Status = status
-}
-
-// only copies, because a map keeps its size when keys are deleted.
-func only(m map[string]string, keep func(key string) bool) map[string]string {
-	if maps.DeleteFunc(m, func(key, _ string) bool { return !keep(key) }); len(m) == 0 {
-		return nil
-	}
-	return maps.Collect(maps.All(m))
 }

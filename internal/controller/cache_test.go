@@ -1,14 +1,17 @@
 package controller
 
 import (
+	"context"
 	"fmt"
 	"reflect"
-	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/drainstop/drainstop/internal/inject"
@@ -22,12 +25,16 @@ func bulkyPod(n int) *corev1.Pod {
 	template := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{
 		Namespace: "shop", Name: name, Labels: map[string]string{},
 		Annotations:     map[string]string{policy.TimeoutKey: "90s", "checksum/config": strings.Repeat("c", 64)},
-		OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "checkout-7d9c6b5f4"}},
+		OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "checkout-7d9c6b5f4", UID: "set", Controller: new(true)}},
 		ManagedFields:   []metav1.ManagedFieldsEntry{{FieldsV1: metav1.NewFieldsV1(strings.Repeat("f", 5000))}},
 	}, Spec: corev1.PodSpec{NodeName: fmt.Sprint("node-", n%1000)}}
-	status := corev1.PodStatus{PodIP: "10.0.0.1", PodIPs: []corev1.PodIP{{IP: "10.0.0.1"}}, Conditions: make([]corev1.PodCondition, 5)}
+	status := corev1.PodStatus{PodIP: "10.0.0.1", PodIPs: []corev1.PodIP{{IP: "10.0.0.1"}}, Conditions: []corev1.PodCondition{
+		{Type: corev1.PodScheduled}, {Type: corev1.PodReady}, {Type: corev1.DisruptionTarget},
+	}, InitContainerStatuses: []corev1.ContainerStatus{
+		{Name: "done"}, {Name: "sidecar", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}},
+	}}
 	for i := range 8 {
-		template.Labels[fmt.Sprint("app.kubernetes.io/label-", i)] = name
+		template.Labels[fmt.Sprint("app.kubernetes.io/label-", i)] = "checkout"
 	}
 	for _, container := range []string{"app", "logs"} {
 		c := corev1.Container{Name: container, Ports: []corev1.ContainerPort{{Name: "http", ContainerPort: 8080}}}
@@ -55,12 +62,15 @@ func bulkyNode(n int) *corev1.Node {
 }
 
 func TestStripKeepsWhatIsRead(t *testing.T) {
-	pod, node := bulkyPod(1), bulkyNode(1)
+	pod, node, strip := bulkyPod(1), bulkyNode(1), newStripper().strip
 	_, _ = strip(pod)
 	_, _ = strip(node)
 	if c := pod.Spec.Containers[0]; c.Env != nil || c.Ports == nil || pod.ManagedFields != nil || pod.Annotations["checksum/config"] != "" ||
 		!inject.Reports(pod.Annotations) || pod.Status.ContainerStatuses[1].State.Running == nil || pod.Spec.NodeName == "" {
 		t.Errorf("got %v", pod)
+	}
+	if s := pod.Status; len(s.Conditions) != 2 || len(s.InitContainerStatuses) != 1 || s.InitContainerStatuses[0].Name != "sidecar" {
+		t.Errorf("got the status %v", s)
 	}
 	if node.Status.Images != nil || len(node.Labels) != 1 || len(node.Status.Conditions) != 1 || node.Status.Addresses == nil {
 		t.Errorf("got %v", node)
@@ -71,37 +81,42 @@ func TestStripKeepsWhatIsRead(t *testing.T) {
 	}
 }
 
-// BenchmarkCacheMemory reports the live heap of 1,000 nodes and 10,000 pods. It is not the
-// size of the process, which also holds Services, slices and garbage.
-func BenchmarkCacheMemory(b *testing.B) {
-	heap := func() float64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return float64(stats.HeapAlloc) / (1 << 20)
+func TestPodsShareOnlyWhatIsEqual(t *testing.T) {
+	first, twin, relabelled, strip := bulkyPod(1), bulkyPod(2), bulkyPod(3), newStripper().strip
+	relabelled.Labels["quarantined"] = "true"
+	for _, pod := range []*corev1.Pod{first, twin, relabelled} {
+		_, _ = strip(pod)
 	}
-	for name, transform := range map[string]cache.TransformFunc{"stripped": strip, "whole": func(o any) (any, error) { return o, nil }} {
-		b.Run(name, func(b *testing.B) {
-			for b.Loop() {
-				before, store := heap(), cache.NewStore(cache.MetaNamespaceKeyFunc)
-				add := func(object any, err error) {
-					if err != nil || store.Add(object) != nil {
-						b.Fatal("an object was refused")
-					}
-				}
-				for n := range 10_000 {
-					// Decoding gives each object strings of its own, as the wire does.
-					var pod corev1.Pod
-					if data, err := bulkyPod(n).Marshal(); err != nil || pod.Unmarshal(data) != nil {
-						b.Fatal("a pod can't be encoded")
-					}
-					if add(transform(&pod)); n < 1000 {
-						add(transform(bulkyNode(n)))
-					}
-				}
-				b.ReportMetric(heap()-before, "MiB")
-				runtime.KeepAlive(store)
-			}
-		})
+	if &first.Spec.Containers[0] != &twin.Spec.Containers[0] || reflect.ValueOf(first.Labels).Pointer() != reflect.ValueOf(twin.Labels).Pointer() {
+		t.Error("equal pods have a copy each")
+	}
+	if relabelled.Labels["quarantined"] == "" || first.Labels["quarantined"] != "" {
+		t.Errorf("got the labels %v and %v", first.Labels, relabelled.Labels)
+	}
+}
+
+func TestListsAreStrippedPageByPage(t *testing.T) {
+	const pods = 2*pageSize + 1
+	var last *corev1.PodList
+	source := &cache.ListWatch{ListWithContextFunc: func(_ context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+		if opts.ResourceVersion != "" || last != nil && last.Items[0].ManagedFields != nil {
+			t.Errorf("asked for %v while whole pods were held, or at a version that has no pages", opts)
+		}
+		n, _ := strconv.Atoi(opts.Continue)
+		last = &corev1.PodList{ListMeta: metav1.ListMeta{ResourceVersion: "7"}}
+		for ; n < pods && len(last.Items) < int(opts.Limit); n++ {
+			last.Items = append(last.Items, *bulkyPod(n))
+		}
+		if n < pods {
+			last.Continue = strconv.Itoa(n)
+		}
+		return last, nil
+	}}
+	list, err := inPages(source, newStripper().strip).ListWithContext(t.Context(), metav1.ListOptions{ResourceVersion: "0"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if version := list.(metav1.ListInterface).GetResourceVersion(); meta.LenList(list) != pods || version != "7" {
+		t.Errorf("got %d pods at version %q", meta.LenList(list), version)
 	}
 }

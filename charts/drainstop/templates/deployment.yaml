@@ -62,6 +62,8 @@ spec:
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
             - {name: POD_IPS, valueFrom: {fieldRef: {fieldPath: status.podIPs}}}
+            # The heap is mostly a cache, which the default of 100 would double.
+            - {name: GOGC, value: "50"}
             - {name: GOMEMLIMIT, valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}}
           ports:
             - {name: webhooks, containerPort: {{ .Values.ports.webhooks }}}
