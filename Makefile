@@ -7,7 +7,7 @@ RUN ?= .
 BENCH ?= .
 CLUSTER := hack/with-cluster go test -count 1 -vet off
 
-.PHONY: build image push release tools unit test test-long demo bench soak programs
+.PHONY: build image push release tools unit test test-long demo bench bench-scale soak programs
 
 build:
 	hack/build ./cmd/drainstop bin/drainstop
@@ -48,9 +48,12 @@ demo: programs
 	@go test -c -o bin/demo ./test/demo
 	@hack/with-cluster bin/demo -test.parallel 3
 
-bench: tools programs
+bench: tools programs bench-scale
 	go test -run '^$$' -bench '$(BENCH)' ./internal/...
 	$(CLUSTER) -v -timeout 120m -run '^$$' -bench '$(BENCH)' -benchtime 1x -tags long ./test/e2e
+
+bench-scale: tools build
+	cd test/scale && go test -timeout 30m -bench '$(BENCH)'
 
 soak: tools programs
 	$(CLUSTER) -v -timeout 120m -run '^TestSoak$$' ./test/e2e -terminations $(or $(TERMINATIONS),500) -seed $(or $(SEED),1)

@@ -1,0 +1,107 @@
+//go:build linux
+
+package scale
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/drainstop/drainstop/internal/wire"
+)
+
+// A real agent waits answerTimeout beyond the long poll, and then retryPause.
+const answerTimeout, retryPause = 3 * time.Second, 250 * time.Millisecond
+
+// agent speaks for a pod as the real one does: from the pod's address, with a token bound
+// to the pod, on a new TLS connection for each request.
+type agent struct {
+	app    *app
+	pod    *corev1.Pod
+	token  string
+	client *http.Client
+
+	// late counts the requests that were given up on.
+	late      int
+	answered  time.Duration
+	confirmed time.Time
+	// applied is the revision that all nodes had when the confirmation came.
+	applied uint64
+}
+
+func (a *agent) prepare(ctx context.Context, c *cluster, r *replica) error {
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
+		Audiences:      []string{wire.Audience},
+		BoundObjectRef: &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: a.pod.Name, UID: a.pod.UID},
+	}}
+	err := c.api.SubResource("token").Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: a.pod.Namespace, Name: "default"}}, request)
+	dialer := &net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(a.pod.Status.PodIP)}}
+	a.token = request.Status.Token
+	a.client = &http.Client{Transport: &http.Transport{DialContext: dialer.DialContext, TLSClientConfig: r.tls, DisableKeepAlives: true}}
+	return err
+}
+
+// post tries again, as a real agent does, when it has no answer in the time allowed.
+func post[In wire.Question | wire.Report](ctx context.Context, a *agent, path string, in In, allowed time.Duration) ([]byte, error) {
+	body, err := json.Marshal(in)
+	if err != nil {
+		return nil, err
+	}
+	for ; ; a.late++ {
+		attempt, cancel := context.WithTimeout(ctx, allowed)
+		answer, err := fetch(attempt, a.client, http.MethodPost, agentsURL+path, a.token, body)
+		late := err != nil && attempt.Err() != nil && ctx.Err() == nil
+		if cancel(); !late {
+			return answer, err
+		}
+		time.Sleep(retryPause)
+	}
+}
+
+func (a *agent) report(ctx context.Context, r wire.Report) error {
+	r.Container = a.pod.Spec.Containers[0].Name
+	_, err := post(ctx, a, wire.ReportPath, r, answerTimeout)
+	return err
+}
+
+// drain goes through the phases. It calls waiting once it has been told to wait.
+func (a *agent) drain(ctx context.Context, p *proxies, waiting func()) error {
+	began := time.Now()
+	var question wire.Question
+	for allowed := answerTimeout; ; allowed = answerTimeout + wire.LongPoll {
+		body, err := post(ctx, a, wire.AskPath, question, allowed)
+		if err != nil {
+			return err
+		}
+		var answer wire.Answer
+		if json.Unmarshal(body, &answer) != nil || len(answer.Routes) != 1 {
+			return fmt.Errorf("%s has one route, and was told %s", a.pod.Name, body)
+		}
+		if state := answer.Routes[0].State; state == wire.Confirmed {
+			break
+		} else if state != wire.Pending {
+			return fmt.Errorf("%s has no witness: %s", a.pod.Name, body)
+		}
+		if question.Known == "" {
+			a.answered = time.Since(began)
+			if err := a.report(ctx, wire.Report{Phase: wire.Detach, Waiting: answer.Routes[0].Detail}); err != nil {
+				return err
+			}
+			waiting()
+		}
+		question.Known = answer.Version
+	}
+	a.confirmed, a.applied = time.Now(), p.everywhere()
+	detach := wire.Duration(time.Since(began))
+	if err := a.report(ctx, wire.Report{Phase: wire.Finish, Detach: detach}); err != nil {
+		return err
+	}
+	return a.report(ctx, wire.Report{Phase: wire.Release, Detach: detach, Verdict: wire.Clean, Cause: wire.CauseIdle})
+}

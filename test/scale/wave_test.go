@@ -1,0 +1,149 @@
+//go:build linux
+
+package scale
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/drainstop/drainstop/internal/verdict"
+	"github.com/drainstop/drainstop/internal/wire"
+)
+
+const cpuSeconds = "process_cpu_seconds_total"
+
+// wave is a number of drains that are all under way at once.
+type wave struct {
+	*cluster
+	agents  []*agent
+	touched []*app
+}
+
+// newWave takes pods from the apps in turn, and leaves each app one.
+func newWave(b *testing.B, c *cluster, r *replica, drains int, apps []*app) *wave {
+	w := &wave{cluster: c}
+	for i := range largeApp {
+		for _, a := range apps {
+			if len(w.agents) < drains && i < len(a.pods)-1 {
+				w.agents = append(w.agents, &agent{app: a, pod: a.pods[i]})
+			}
+		}
+	}
+	w.touched = apps[:min(len(apps), drains)]
+	each(b, w.agents, func(a *agent) error { return a.prepare(b.Context(), c, r) })
+	return w
+}
+
+// run changes no slice until every agent is waiting, so that the drains are sure to overlap.
+func (w *wave) run(b *testing.B) {
+	bounded, cancel := context.WithTimeout(b.Context(), patience)
+	defer cancel()
+	drains, ctx := errgroup.WithContext(bounded)
+	var waiting sync.WaitGroup
+	waiting.Add(len(w.agents))
+	start := scrape(b)
+	each(b, w.agents, func(a *agent) error {
+		a.pod.DeletionTimestamp = new(metav1.Now())
+		if err := w.api.Delete(b.Context(), a.pod); err != nil {
+			return err
+		}
+		drains.Go(func() error {
+			done := sync.OnceFunc(waiting.Done)
+			defer done()
+			return a.drain(ctx, w.proxies, done)
+		})
+		return nil
+	})
+	waiting.Wait()
+	allWaiting := scrape(b)
+	time.Sleep(2 * wire.LongPoll)
+	before, began := scrape(b), time.Now()
+	writes := w.writeSlices(b)
+	check(b, drains.Wait())
+	w.awaitVerdicts(b)
+	end := scrape(b)
+
+	var answers, confirmations []time.Duration
+	var late int
+	var span time.Duration
+	for _, a := range w.agents {
+		if a.applied < writes[a.app].revision {
+			b.Errorf("%s was confirmed while a node still routed to it", a.pod.Name)
+		}
+		answers, confirmations = append(answers, a.answered), append(confirmations, a.confirmed.Sub(writes[a.app].at))
+		late, span = late+a.late, max(span, a.confirmed.Sub(began))
+	}
+	reportTimes(b, "answer", answers)
+	reportTimes(b, "confirm", confirmations)
+	used, drained := func(name string) float64 { return end[name] - start[name] }, float64(len(w.agents))
+	rounds, dials := used("drainstop_canary_rounds_total"), used("drainstop_canary_dials_total")
+	for unit, value := range map[string]float64{
+		"late": float64(late), "rounds": rounds, "dials": dials, "dials/s": dials / span.Seconds(),
+		"api-requests/drain": (used("rest_client_requests_total") - rounds) / drained, "cpu-s": used(cpuSeconds),
+		"waiting-cores": (before[cpuSeconds] - allWaiting[cpuSeconds]) / (2 * wire.LongPoll).Seconds(),
+	} {
+		b.ReportMetric(value, unit)
+	}
+}
+
+type write struct {
+	at       time.Time
+	revision uint64
+}
+
+func (w *wave) writeSlices(b *testing.B) map[*app]*write {
+	writes := map[*app]*write{}
+	for _, a := range w.touched {
+		writes[a] = &write{}
+	}
+	each(b, w.touched, func(a *app) error {
+		slice := a.slice()
+		err := w.api.Update(b.Context(), slice)
+		*writes[a] = write{time.Now(), revisionOf(slice)}
+		return err
+	})
+	return writes
+}
+
+func (w *wave) awaitVerdicts(b *testing.B) {
+	await(b, "a clean verdict on each pod and its workload", func() error {
+		for _, sort := range []string{wire.EventWorkload, wire.EventVerdict} {
+			var events corev1.EventList
+			err := w.api.List(b.Context(), &events, client.MatchingLabels{wire.EventLabel: sort}, client.MatchingFields{"reason": verdict.Reasons[wire.Clean]})
+			missing := sets.New[string]()
+			for _, a := range w.agents {
+				missing.Insert(string(a.pod.UID))
+			}
+			for _, event := range events.Items {
+				missing.Delete(event.Labels[wire.PodLabel])
+			}
+			if len(missing) > 0 {
+				return errors.Join(err, fmt.Errorf("%d have no %s Event", len(missing), sort))
+			}
+		}
+		return nil
+	})
+}
+
+// replace removes the drained pods, as their kubelets would, and makes their successors.
+func (w *wave) replace(b *testing.B) {
+	each(b, w.agents, func(a *agent) error { return w.api.Delete(b.Context(), a.pod, client.GracePeriodSeconds(0)) })
+	var added []client.Object
+	for _, a := range w.touched {
+		a.pods = slices.DeleteFunc(a.pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
+		added = append(added, w.replenish(a)...)
+	}
+	store(b, added)
+	w.writeSlices(b)
+}
