@@ -21,15 +21,14 @@ import (
 const answerTimeout, retryPause = 3 * time.Second, 250 * time.Millisecond
 
 // agent speaks for a pod as the real one does: from the pod's address, with a token bound
-// to the pod, on a new TLS connection for each request.
+// to the pod, with one TLS connection for its questions and a new one for each report.
 type agent struct {
-	app    *app
-	pod    *corev1.Pod
-	token  string
-	client *http.Client
+	app                *app
+	pod                *corev1.Pod
+	token              string
+	questions, reports *http.Client
 
-	// late counts the requests that were given up on.
-	late      int
+	retries   int
 	answered  time.Duration
 	confirmed time.Time
 	// applied is the revision that all nodes had when the confirmation came.
@@ -44,21 +43,21 @@ func (a *agent) prepare(ctx context.Context, c *cluster, r *replica) error {
 	err := c.api.SubResource("token").Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: a.pod.Namespace, Name: "default"}}, request)
 	dialer := &net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(a.pod.Status.PodIP)}}
 	a.token = request.Status.Token
-	a.client = &http.Client{Transport: &http.Transport{DialContext: dialer.DialContext, TLSClientConfig: r.tls, DisableKeepAlives: true}}
+	a.questions = &http.Client{Transport: &http.Transport{DialContext: dialer.DialContext, TLSClientConfig: r.tls}}
+	a.reports = &http.Client{Transport: &http.Transport{DialContext: dialer.DialContext, TLSClientConfig: r.tls, DisableKeepAlives: true}}
 	return err
 }
 
-// post tries again, as a real agent does, when it has no answer in the time allowed.
-func post[In wire.Question | wire.Report](ctx context.Context, a *agent, path string, in In, allowed time.Duration) ([]byte, error) {
+// post tries again after a failure, as a real agent does, until ctx ends.
+func post[In wire.Question | wire.Report](ctx context.Context, a *agent, via *http.Client, path string, in In, allowed time.Duration) ([]byte, error) {
 	body, err := json.Marshal(in)
 	if err != nil {
 		return nil, err
 	}
-	for ; ; a.late++ {
+	for ; ; a.retries++ {
 		attempt, cancel := context.WithTimeout(ctx, allowed)
-		answer, err := fetch(attempt, a.client, http.MethodPost, agentsURL+path, a.token, body)
-		late := err != nil && attempt.Err() != nil && ctx.Err() == nil
-		if cancel(); !late {
+		answer, err := fetch(attempt, via, http.MethodPost, agentsURL+path, a.token, body)
+		if cancel(); err == nil || ctx.Err() != nil {
 			return answer, err
 		}
 		time.Sleep(retryPause)
@@ -67,16 +66,17 @@ func post[In wire.Question | wire.Report](ctx context.Context, a *agent, path st
 
 func (a *agent) report(ctx context.Context, r wire.Report) error {
 	r.Container = a.pod.Spec.Containers[0].Name
-	_, err := post(ctx, a, wire.ReportPath, r, answerTimeout)
+	_, err := post(ctx, a, a.reports, wire.ReportPath, r, answerTimeout)
 	return err
 }
 
 // drain goes through the phases. It calls waiting once it has been told to wait.
 func (a *agent) drain(ctx context.Context, p *proxies, waiting func()) error {
+	defer a.questions.CloseIdleConnections()
 	began := time.Now()
 	var question wire.Question
 	for allowed := answerTimeout; ; allowed = answerTimeout + wire.LongPoll {
-		body, err := post(ctx, a, wire.AskPath, question, allowed)
+		body, err := post(ctx, a, a.questions, wire.AskPath, question, allowed)
 		if err != nil {
 			return err
 		}
