@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -18,19 +19,26 @@ import (
 // ControllerKey names the controller's Deployment, Service and Secret.
 var ControllerKey = client.ObjectKey{Namespace: install.DefaultNamespace, Name: install.Name}
 
+var (
+	installing sync.Mutex
+	installed  bool
+)
+
 // Controller installs this checkout's controller, once for all tests, and waits until it
 // serves. With E2E_KEEP_CONTROLLER=1, one that is already installed is kept.
 func Controller(t testing.TB) {
 	t.Helper()
 	c := Connect(t)
-	memo(t, "controller", func() (string, error) {
+	installing.Lock()
+	defer installing.Unlock()
+	if !installed {
 		if os.Getenv("E2E_KEEP_CONTROLLER") == "1" && c.Client.Get(t.Context(), ControllerKey, &appsv1.Deployment{}) == nil {
 			AwaitController(t)
 		} else {
 			InstallController(t)
 		}
-		return "", nil
-	})
+		installed = true
+	}
 	if down := DownNodes(t); len(down) > 0 {
 		t.Logf("WARNING: %v is not Ready, so this test runs on fewer nodes; see the kubelet's log, and restart the node", down)
 	}
@@ -40,7 +48,7 @@ func Controller(t testing.TB) {
 func DownNodes(t testing.TB) (names []string) {
 	t.Helper()
 	var nodes corev1.NodeList
-	Check(t, Connect(t).Client.List(t.Context(), &nodes))
+	Check(t, Connect(t).Client.List(context.Background(), &nodes))
 	for _, node := range nodes.Items {
 		if !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
@@ -105,7 +113,10 @@ func AwaitController(t testing.TB) {
 		}
 		var endpoints discoveryv1.EndpointSliceList
 		Check(t, c.Client.List(ctx, &endpoints, client.InNamespace(ControllerKey.Namespace), client.MatchingLabels{discoveryv1.LabelServiceName: install.Name}))
+		down := DownNodes(t)
 		return len(endpoints.Items) > 0 && !slices.ContainsFunc(endpoints.Items, func(s discoveryv1.EndpointSlice) bool {
+			// An old replica on a dead node stays terminating for ever.
+			s.Endpoints = slices.DeleteFunc(s.Endpoints, func(e discoveryv1.Endpoint) bool { return slices.Contains(down, *e.NodeName) })
 			return len(s.Endpoints) != int(want) || slices.ContainsFunc(s.Endpoints, func(e discoveryv1.Endpoint) bool { return !*e.Conditions.Ready })
 		})
 	})
