@@ -158,11 +158,11 @@ func TestCheckClusterReadsEveryPageAndSaysWhatItMayNotRead(t *testing.T) {
 		w.Header().Set("Content-Type", "application/json")
 		switch resource := filepath.Base(r.URL.Path); {
 		case resource == "apis":
-			io.WriteString(w, `{"kind": "APIGroupList", "apiVersion": "v1", "groups": [{"name": "apps", "versions": [{"groupVersion": "apps/v1"}]}]}`)
+			_, _ = io.WriteString(w, `{"kind": "APIGroupList", "apiVersion": "v1", "groups": [{"name": "apps", "versions": [{"groupVersion": "apps/v1"}]}]}`)
 		case resource == "pods":
 			w.WriteHeader(http.StatusForbidden)
 		case resource != "deployments":
-			io.WriteString(w, `{"kind": "List", "items": []}`)
+			_, _ = io.WriteString(w, `{"kind": "List", "items": []}`)
 		case r.FormValue("continue") == "":
 			fmt.Fprintf(w, `{"kind": "DeploymentList", "apiVersion": "apps/v1", "metadata": {"continue": "2"}, "items": [`+app+`]}`, "first")
 		default:

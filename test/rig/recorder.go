@@ -107,7 +107,13 @@ func (r *recorder) see(ctx context.Context, object any, gone bool) {
 
 func (r *recorder) follow(ctx context.Context, life *Life, pod, container string) {
 	options := &corev1.PodLogOptions{Container: container, Follow: true, Timestamps: true}
-	stream, err := r.ns.Kube.CoreV1().Pods(r.ns.Name).GetLogs(pod, options).Stream(ctx)
+	logs := r.ns.Kube.CoreV1().Pods(r.ns.Name).GetLogs(pod, options)
+	stream, err := logs.Stream(ctx)
+	// The kubelet can report a container a moment before it serves its log.
+	for attempt := 0; err != nil && attempt < 20 && ctx.Err() == nil; attempt++ {
+		time.Sleep(100 * time.Millisecond)
+		stream, err = logs.Stream(ctx)
+	}
 	if err != nil {
 		return
 	}

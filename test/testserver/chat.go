@@ -71,7 +71,7 @@ func echoMessages(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return
 	}
-	defer conn.CloseNow()
+	defer func() { _ = conn.CloseNow() }()
 	for {
 		kind, message, err := conn.Read(r.Context())
 		if err != nil || conn.Write(r.Context(), kind, message) != nil {
@@ -97,7 +97,7 @@ func chatter(args []string) {
 		if err != nil {
 			return err
 		}
-		defer conn.CloseNow()
+		defer func() { _ = conn.CloseNow() }()
 		for i := range *messages {
 			if i > 0 {
 				time.Sleep(*gap)

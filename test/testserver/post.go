@@ -3,6 +3,7 @@ package main
 import (
 	"crypto/tls"
 	"flag"
+	"log"
 	"net/http"
 	"strings"
 )
@@ -24,7 +25,10 @@ func post(args []string) {
 			if token != "" {
 				request.Header.Set("Authorization", "Bearer "+token)
 			}
-			response := must(client.Do(request))
+			response, err := client.Do(request)
+			if err != nil {
+				log.Fatal(err)
+			}
 			_ = response.Body.Close()
 			statuses = append(statuses, response.StatusCode)
 		}
