@@ -110,6 +110,9 @@ func TestReleaseInstallsAndDrains(t *testing.T) {
 	rig.Connect(t)
 	env := buildRelease(t)
 	rig.ControllerWith(t)
+	uninstall := func() { uninstallWithKubectl(t); awaitNothingLeft(t) }
+	// The usual controller would otherwise inherit fields that only kubectl set.
+	t.Cleanup(uninstall)
 	newUser(t, env...).run(`sh -c "$E2E_LOAD"' "$0"' "$RELEASE"/*image.tar`)
 	for _, way := range []struct{ name, get, install string }{
 		{"archive", unpackRelease, `drainstop install | kubectl apply -f -`},
@@ -119,10 +122,7 @@ func TestReleaseInstallsAndDrains(t *testing.T) {
 		t.Run(way.name, func(t *testing.T) {
 			u := newUser(t, env...)
 			u.run(way.get+"\ndrainstop version", "drainstop "+releaseVersion+" ")
-			uninstall := func() { uninstallWithKubectl(t); awaitNothingLeft(t) }
 			uninstall()
-			// The next installation would otherwise conflict with kubectl over the fields.
-			t.Cleanup(uninstall)
 			u.run(way.install)
 			rig.AwaitController(t)
 			rig.Compare(t, rollWithRelease)
