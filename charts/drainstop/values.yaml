@@ -73,6 +73,7 @@ certManager:
 # info or debug.
 logLevel: info
 
+# A replica takes about 50Mi, and 7Mi for each 1,000 pods in the cluster.
 resources:
   requests:
     cpu: 50m

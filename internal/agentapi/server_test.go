@@ -140,7 +140,7 @@ func TestVersion1StillWorks(t *testing.T) {
 }
 
 func TestHeldQuestionsHearNewsAtABoundedCost(t *testing.T) {
-	for questions, tick := range map[int]time.Duration{1: 25 * time.Millisecond, 400: 100 * time.Millisecond} {
+	for questions, tick := range map[int]time.Duration{1: 25 * time.Millisecond, 200: 100 * time.Millisecond} {
 		s := newServer(t)
 		synctest.Test(t, func(t *testing.T) {
 			s.Callers = NewCallers(s.Callers.client, s.Callers.live) // its channel must be the bubble's
@@ -160,7 +160,7 @@ func TestHeldQuestionsHearNewsAtABoundedCost(t *testing.T) {
 				})
 			}
 			// Each question also has a look as it comes and one as it goes.
-			if asking.Wait(); looks.Load() > int64(4000+2*questions) {
+			if asking.Wait(); looks.Load() > int64(2000+2*questions) {
 				t.Errorf("%d questions took %d looks in a second", questions, looks.Load())
 			}
 		})

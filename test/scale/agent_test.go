@@ -28,7 +28,7 @@ type agent struct {
 	token              string
 	questions, reports *http.Client
 
-	retries   int
+	failures  int
 	answered  time.Duration
 	confirmed time.Time
 	// applied is the revision that all nodes had when the confirmation came.
@@ -54,19 +54,30 @@ func post[In wire.Question | wire.Report](ctx context.Context, a *agent, via *ht
 	if err != nil {
 		return nil, err
 	}
-	for ; ; a.retries++ {
+	for pause := retryPause; ; pause = min(2*pause, wire.LongPoll) {
 		attempt, cancel := context.WithTimeout(ctx, allowed)
 		answer, err := fetch(attempt, via, http.MethodPost, agentsURL+path, a.token, body)
 		if cancel(); err == nil || ctx.Err() != nil {
 			return answer, err
 		}
-		time.Sleep(retryPause)
+		a.failures++
+		time.Sleep(pause)
 	}
 }
 
+// report insists only on a verdict. A real agent lets a report of progress go.
 func (a *agent) report(ctx context.Context, r wire.Report) error {
 	r.Container = a.pod.Spec.Containers[0].Name
+	if r.Phase != wire.Release {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, answerTimeout)
+		defer cancel()
+	}
 	_, err := post(ctx, a, a.reports, wire.ReportPath, r, answerTimeout)
+	if err != nil && r.Phase != wire.Release {
+		a.failures++
+		return nil
+	}
 	return err
 }
 

@@ -75,21 +75,21 @@ func (w *wave) run(b *testing.B) {
 	end := scrape(b)
 
 	var answers, confirmations []time.Duration
-	var retries int
+	var failures int
 	var span time.Duration
 	for _, a := range w.agents {
 		if a.applied < writes[a.app].revision {
 			b.Errorf("%s was confirmed while a node still routed to it", a.pod.Name)
 		}
 		answers, confirmations = append(answers, a.answered), append(confirmations, a.confirmed.Sub(writes[a.app].at))
-		retries, span = retries+a.retries, max(span, a.confirmed.Sub(began))
+		failures, span = failures+a.failures, max(span, a.confirmed.Sub(began))
 	}
 	reportTimes(b, "answer", answers)
 	reportTimes(b, "confirm", confirmations)
 	used, drained := func(name string) float64 { return end[name] - start[name] }, float64(len(w.agents))
 	rounds, dials := used("drainstop_canary_rounds_total"), used("drainstop_canary_dials_total")
 	for unit, value := range map[string]float64{
-		"retries": float64(retries), "rounds": rounds, "dials": dials, "dials/s": dials / span.Seconds(),
+		"failures": float64(failures), "rounds": rounds, "dials": dials, "dials/s": dials / span.Seconds(),
 		"api-requests/drain": (used("rest_client_requests_total") - rounds) / drained, "cpu-s": used(cpuSeconds),
 		"waiting-cores": (before[cpuSeconds] - allWaiting[cpuSeconds]) / (2 * wire.LongPoll).Seconds(),
 	} {

@@ -63,7 +63,7 @@ spec:
             - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
             - {name: POD_IPS, valueFrom: {fieldRef: {fieldPath: status.podIPs}}}
             # The heap is mostly a cache, which the default of 100 would double.
-            - {name: GOGC, value: "50"}
+            - {name: GOGC, value: "25"}
             - {name: GOMEMLIMIT, valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}}
           ports:
             - {name: webhooks, containerPort: {{ .Values.ports.webhooks }}}
