@@ -128,7 +128,7 @@ func (s *soak) disrupt(sub *subject, random *rand.Rand) {
 				patch(`{"spec":{"template":{"metadata":{"annotations":{"step":"%d"}}}}}`, step)
 				sub.Settle(pods...)
 			case 1:
-				for _, sub.Replicas = range []int32{4, 2} {
+				for _, sub.Replicas = range []int32{5, 2} {
 					patch(`{"spec":{"replicas":%d}}`, int64(sub.Replicas))
 					sub.Settle()
 				}

@@ -74,12 +74,13 @@ func TestShortGracePeriod(t *testing.T) {
 func TestInterrupted(t *testing.T) {
 	t.Parallel()
 	ns := byWebhook.namespace(t)
-	c := rig.Serving(rig.Container("app", shellServerImage(t), "sh", "-c", `trap 'exit 7' USR1; /testserver serve & wait`))
-	web := ns.Deploy(oneContainer(1, c, policy.MinWaitKey, "30s"))
+	web := ns.Deploy(plainServers(1, policy.MinWaitKey, "30s")(ns))
 	pod := web.Pods()[0]
 	web.Delete(pod)
 	rig.Await(t, "the drain to begin", func() bool { return len(ns.Records(pod, wire.EventProgress)) > 0 })
-	_ = rig.Command("kubectl", "exec", "-n", ns.Name, pod.Name, "-c", "app", "--", "kill", "-USR1", "1").Run() // it dies with the container
+	if response, err := ns.Get(pod.Name, "8080", "/crash"); err == nil {
+		t.Fatalf("the app answered %q, and didn't crash", response)
+	}
 	wantIn(t, ns.Verdict(pod).Summary(), "verdict=interrupted cause=no-report", "min-wait")
 }
 

@@ -28,6 +28,7 @@ func init() { commands["serve"] = serve }
 //	/?wait=3s                 answers after a wait
 //	/?chunks=10&gap=300ms     streams
 //	/?via=URL                 answers with what URL answers
+//	/crash                    exits with code 7
 //	/healthz                  answers 503 after /unready, and never after /hang
 //
 // A whole answer ends with "done\n".
@@ -48,6 +49,7 @@ func serve(args []string) {
 		log.Print("now unready")
 		failing.Store(true)
 	})
+	mux.HandleFunc("/crash", func(http.ResponseWriter, *http.Request) { os.Exit(7) })
 	mux.HandleFunc("/hang", func(http.ResponseWriter, *http.Request) { hung.Store(true) })
 	mux.HandleFunc("/healthz", func(w http.ResponseWriter, _ *http.Request) {
 		if hung.Load() {
