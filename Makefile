@@ -2,7 +2,7 @@ export CGO_ENABLED := 0
 # With the same flags everywhere, each package is compiled once.
 export GOFLAGS += -trimpath
 
-PARALLEL ?= 8
+PARALLEL ?= 4
 RUN ?= .
 BENCH ?= .
 CLUSTER := hack/with-cluster go test -count 1 -vet off

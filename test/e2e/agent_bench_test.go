@@ -51,9 +51,11 @@ func BenchmarkAgent(b *testing.B) {
 // spread is a set of times.
 type spread []time.Duration
 
-// at returns a quantile, by nearest rank.
+// at returns a quantile, between the two nearest ranks.
 func (s spread) at(q float64) float64 {
-	return slices.Sorted(slices.Values(s))[min(len(s)-1, int(q*float64(len(s))))].Seconds()
+	sorted, rank := slices.Sorted(slices.Values(s)), q*float64(len(s)-1)
+	below, above := sorted[int(rank)].Seconds(), sorted[min(len(s)-1, int(rank)+1)].Seconds()
+	return below + (above-below)*(rank-float64(int(rank)))
 }
 
 func (s spread) String() string {
@@ -68,7 +70,7 @@ func BenchmarkRelease(b *testing.B) {
 	for _, c := range []struct {
 		name, wait string
 		runs       int
-	}{{"idle", "", 20}, {"fast", "100ms", 100}, {"slow", "3s", 20}} {
+	}{{"idle", "", 10}, {"fast", "100ms", 30}, {"slow", "3s", 10}} {
 		b.Run(c.name, func(b *testing.B) {
 			ns := rig.New(b, policy.EnabledLabel, "true")
 			web := ns.Deploy(oneContainer(2, ns.Server("-graceful")))
@@ -101,7 +103,7 @@ func BenchmarkStart(b *testing.B) {
 	rig.Controller(b)
 	ns := rig.New(b)
 	took := map[string]spread{}
-	for i := range 40 {
+	for i := range 24 {
 		name, enabled := fmt.Sprint("web", i), strconv.FormatBool(i%2 == 0)
 		pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{ns.Server()}}}
 		pod.Name, pod.Labels = name, rig.Pairs("app", name, policy.EnabledLabel, enabled)

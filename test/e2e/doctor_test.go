@@ -1,3 +1,5 @@
+//go:build long
+
 package e2e
 
 import (
@@ -97,8 +99,8 @@ func wantSetting(t *testing.T, r *doctor.Result, text string) {
 	}
 }
 
+// It measures time, so it has the cluster to itself.
 func TestDoctorFindsCutsAndLag(t *testing.T) {
-	t.Parallel()
 	r, ns := doctorBehind(t, 1, "-reset=leave", "-lag=8s")
 	for _, kind := range []doctor.PathKind{doctor.ClusterIP, doctor.NodePort, doctor.Headless} {
 		wantCuts(t, r, kind)
@@ -108,8 +110,8 @@ func TestDoctorFindsCutsAndLag(t *testing.T) {
 	wantSetting(t, r, "drainstop.dev/hold=ready")
 }
 
+// On a busy cluster doctor would rightly find the floors too short.
 func TestDoctorChecksTheInstallation(t *testing.T) {
-	t.Parallel()
 	rig.Controller(t)
 	run, ns := startDoctor(t)
 	var passed []string

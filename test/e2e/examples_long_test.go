@@ -31,3 +31,13 @@ func TestExamplePHPWithoutStopLast(t *testing.T) {
 	t.Parallel()
 	rig.LosesNothing(t, rollExample("php", slowPHP, "verdict=clean", "stop-last: php-fpm", `stop-last: ""`)(t, true))
 }
+
+func TestExampleGRPC(t *testing.T) {
+	t.Parallel()
+	rig.Compare(t, rollExample("grpc", "grpc-calls -url http://ADDRESS/example.Sleeper/Sleep", clearedInRollout))
+}
+
+func TestExamplePHP(t *testing.T) {
+	t.Parallel()
+	rig.Compare(t, rollExample("php", slowPHP, "verdict=clean", "replicas: 2", "replicas: 1"))
+}

@@ -51,17 +51,7 @@ func rollExample(name, command, verdict string, edits ...string) func(*testing.T
 
 const clearedInRollout = "verdict=clean cause=all-clear reason=rollout"
 
-func TestExampleGRPC(t *testing.T) {
-	t.Parallel()
-	rig.Compare(t, rollExample("grpc", "grpc-calls -url http://ADDRESS/example.Sleeper/Sleep", clearedInRollout))
-}
-
 const slowPHP = "load -url http://ADDRESS/?seconds=10 -rate 2 -timeout 30s"
-
-func TestExamplePHP(t *testing.T) {
-	t.Parallel()
-	rig.Compare(t, rollExample("php", slowPHP, "verdict=clean", "replicas: 2", "replicas: 1"))
-}
 
 func TestExampleWebSocket(t *testing.T) {
 	t.Parallel()

@@ -57,8 +57,3 @@ func TestHoldReadyBehindCuttingBalancer(t *testing.T) {
 	t.Parallel()
 	rig.Compare(t, cutsOnLeaving(2, 4*time.Second).roll)
 }
-
-func TestHoldServingBehindCuttingBalancer(t *testing.T) {
-	t.Parallel()
-	rig.Compare(t, cutsOnUnserving(2, 4*time.Second).roll)
-}

@@ -166,3 +166,49 @@ func TestHoldHungWebhook(t *testing.T) {
 		t.Fail()
 	}
 }
+
+func TestHoldFollowsItsLabel(t *testing.T) {
+	t.Parallel()
+	rig.Controller(t)
+	ns := rig.New(t)
+	starting := namedPod("starting", "ready", "web", neverReady(ns, "-linger=1h"))
+	ns.Create(starting)
+	h := startSteadyHolds(ns)
+	h.withdrawn.Await(starting, rig.Published, rig.Published)
+	rig.Await(t, "an Event for each hold", func() bool {
+		return len(ns.Events(hold.ReasonHeld)) == 2 && len(ns.Events(hold.ReasonWithdrawn)) == 1
+	})
+	if !slices.ContainsFunc(rig.ControllerMetrics(t, `drainstop_holds{effect="kept-ready"}`), func(line string) bool { return !strings.HasSuffix(line, " 0") }) {
+		t.Error("the metrics show no hold")
+	}
+
+	// A pod that never was ready gets no hold.
+	rig.Check(t, ns.Client.Delete(t.Context(), starting.DeepCopy(), client.GracePeriodSeconds(600)))
+	h.ready.Await(starting, rig.Absent, rig.Listed)
+	h.withdrawn.Await(starting, rig.Listed, rig.Listed)
+
+	// A new port makes Kubernetes rebuild the slices.
+	before := h.ready.Versions()
+	patchService(ns, "ready", `{"spec":{"ports":[{"name":"http","port":80,"targetPort":"http"},{"name":"more","port":81}]}}`)
+	rig.Await(t, "the slices to be rebuilt", func() bool { return h.ready.Versions() >= before+2 })
+	for _, source := range []rig.Source{rig.Endpoints, rig.IPv4Slices, rig.IPv6Slices} {
+		if _, until := h.ready.Span(source, h.pod, rig.Published); !until.IsZero() {
+			t.Errorf("%s dropped the held pod", source)
+		}
+	}
+
+	start := time.Now()
+	for _, name := range []string{"ready", "serving", "withdrawn"} {
+		patchService(ns, name, `{"metadata":{"labels":{"`+policy.HoldLabel+`":null}}}`)
+	}
+	h.awaitStock()
+	t.Log("stock again after", time.Since(start))
+
+	// With the label back, the Service doesn't regain an address that it has lost.
+	before = h.ready.Versions()
+	patchService(ns, "ready", `{"metadata":{"labels":{"`+policy.HoldLabel+`":"ready"}}}`)
+	rig.Await(t, "the label to reach the endpoints", func() bool { return h.ready.Versions() >= before+3 })
+	if h.ready.Now(rig.Endpoints, h.pod) != rig.Absent || h.ready.Now(rig.IPv4Slices, h.pod) != rig.Listed {
+		t.Error("the hold brought an address back")
+	}
+}

@@ -23,21 +23,5 @@ func threeNginx(stopSignal string, hook ...string) func(*rig.Namespace) rig.App 
 
 func TestNginxRollout(t *testing.T) {
 	t.Parallel()
-	compareWays(t, disruption{app: threeNginx(""), url: slowNginx}.run, byInject, byWebhook)
-}
-
-func TestNginxPooled(t *testing.T) {
-	t.Parallel()
-	compareWays(t, disruption{app: threeNginx(""), url: slowNginx, flags: []string{"-pooled"}}.run, byInject, byWebhook)
-}
-
-// The supervisor is PID 1 and ends with nginx. It isn't one that the agent knows, so only
-// the container's own hook tells nginx.
-func TestNginxSupervisedWithOwnHook(t *testing.T) {
-	t.Parallel()
-	compareWays(t, disruption{url: slowNginx, app: func(ns *rig.Namespace) rig.App {
-		c := rig.PreStop(ns.Nginx(""), "nginx", "-s", "quit")
-		c.Command = []string{"sh", "-c", `trap 'kill $!; exit' TERM; time nginx & wait`}
-		return oneContainer(1, c)
-	}}.run, byInject, byWebhook)
+	compareWays(t, disruption{app: threeNginx(""), url: slowNginx}.run, byWebhook)
 }

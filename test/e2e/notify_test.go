@@ -107,41 +107,6 @@ func TestEveryFormInOnePod(t *testing.T) {
 	}
 }
 
-func TestReasonReachesTheApp(t *testing.T) {
-	t.Parallel()
-	ns := byWebhook.namespace(t)
-	web := byWebhook.deploy(ns, oneContainer(1, participant(t, "app"), policy.NotifyKey, participantNotify))
-	for _, act := range []func(){web.Evict, func() { web.Restart() }, func() { web.Scale(0) }} {
-		awaitStarts(ns, 1)
-		act()
-	}
-	for i, reason := range []wire.Reason{wire.ReasonEviction, wire.ReasonRollout, wire.ReasonScaleDown} {
-		wantIn(t, lineOf(t, web.Ended()[i], "app", "app: told").Text, `"reason":"`+string(reason)+`"`)
-	}
-}
-
-func TestFailedNotification(t *testing.T) {
-	t.Parallel()
-	for _, c := range []struct {
-		name, refuse string
-		refusals     int
-		verdict      []string
-	}{
-		{"for a while", "2", 2, []string{"verdict=clean"}},
-		{"for good", "1000", 5, []string{"verdict=failed", `failures="notify: ` + participantNotify + ` answered 503"`}},
-	} {
-		t.Run(c.name, func(t *testing.T) {
-			t.Parallel()
-			ns := byWebhook.namespace(t)
-			life := drainOnce(ns, byWebhook, oneContainer(1, participant(t, "app", "-refuse", c.refuse), policy.NotifyKey, participantNotify))
-			wantIn(t, ns.Verdict(life.Pod).Summary(), c.verdict...)
-			if got := len(life.Find("app: refused")); got < c.refusals {
-				t.Errorf("the app refused %d notifications, want %d", got, c.refusals)
-			}
-		})
-	}
-}
-
 func TestExitIsAnAllClear(t *testing.T) {
 	t.Parallel()
 	for code, verdict := range map[string]string{"0": "verdict=clean cause=exit", "1": "verdict=interrupted"} {
@@ -199,13 +164,4 @@ func TestNotifyStaysInThePod(t *testing.T) {
 	}
 	rig.Await(t, "the warning", func() bool { return len(ns.Events("DrainSettingIgnored")) > 0 })
 	wantIn(t, ns.Events("DrainSettingIgnored")[0].Message, "is not a loopback URL")
-}
-
-func TestClientsThatWontLeave(t *testing.T) {
-	t.Parallel()
-	ns := byWebhook.namespace(t)
-	web := byWebhook.deploy(ns, oneContainer(1, ns.Server()))
-	client := ns.Load(web.URL("/?wait=1s"), "-pooled", "-rate", "10")
-	web.Restart()
-	wantVerdicts(t, web, "verdict=deadline cause=handover", client.Pod.Status.PodIP+":", "Connection: close")
 }

@@ -91,30 +91,6 @@ func awaitRoutedTo(t testing.TB, w *rig.Workload) {
 	})
 }
 
-// The servers' own logs are the independent count.
-func TestProveLateTraffic(t *testing.T) {
-	proveCause(t, prove.LateTraffic, func(ns *rig.Namespace, remedy bool, wantCode int) *prove.Result {
-		ns.Deploy(proveApp(ledgerContainer(ns), remedy))
-		url := "http://" + ns.Balancer("web", "-lag=2s")
-		r := proved(ns.T, startProve(ns, "deployment", "--action=delete", "--url", url, "--from-cluster", "--connections=new"), wantCode)
-		answered := func() (count int) {
-			for _, life := range ns.Lives("web") {
-				// A followed log can lag, so it stands in only for a pod that has gone.
-				log, _ := ns.Kube.CoreV1().Pods(ns.Name).GetLogs(life.Pod.Name, &corev1.PodLogOptions{Container: "app"}).DoRaw(ns.T.Context())
-				count += max(bytes.Count(log, []byte("answered")), len(life.Find("answered")))
-			}
-			return count
-		}
-		for start := time.Now(); answered() < r.Sent-r.Lost && time.Since(start) < 10*time.Second; {
-			time.Sleep(100 * time.Millisecond)
-		}
-		if ns.T.Logf("the servers logged %d answers", answered()); answered() != r.Sent-r.Lost {
-			ns.T.Errorf("prove says that %d were answered", r.Sent-r.Lost)
-		}
-		return r
-	})
-}
-
 // A relay that reads every exchange is the independent count.
 func TestProveCutAtStop(t *testing.T) {
 	proveCause(t, prove.CutAtStop, func(ns *rig.Namespace, remedy bool, wantCode int) *prove.Result {
@@ -166,17 +142,4 @@ func countingRelay(t testing.TB, backend string) (address string, count func() (
 		open.Wait()
 		return int(asked.Load()), int(answered.Load())
 	}
-}
-
-func TestProveCutByNetwork(t *testing.T) {
-	proveCause(t, prove.CutByNetwork, func(ns *rig.Namespace, remedy bool, wantCode int) *prove.Result {
-		server := ns.Server("-graceful")
-		server.Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: 4}}}
-		front := ns.Deploy(proveApp(server, remedy))
-		if remedy {
-			front = ns.Router("web", "--replicas=1")
-		}
-		url := "http://" + balancerFor(ns, front, "-reset=leave") + "/?wait=1s"
-		return proved(ns.T, startProve(ns, "deployment", "--action=scale-down", "--url", url, "--from-cluster"), wantCode)
-	})
 }

@@ -47,7 +47,7 @@ type trial struct {
 	rollouts spread
 }
 
-const rolloutsPerTrial = 3
+const rolloutsPerTrial = 2
 
 // runTrials lets two trials roll at a time, so that starting pods don't queue for the CPU.
 func runTrials(b *testing.B, trials []*trial) {

@@ -69,3 +69,13 @@ func TestLongRequest(t *testing.T) {
 		return client.Stop()
 	}, byInject, byWebhook)
 }
+
+func TestLateBalancer(t *testing.T) {
+	t.Parallel()
+	compareWays(t, behindLateBalancer("2s", "100"), byInject)
+}
+
+func TestServerSlowResponsesByWebhook(t *testing.T) {
+	t.Parallel()
+	compareWays(t, disruption{app: plainServers(3), url: "http://ADDRESS/?wait=3s", flags: light, act: scaleDownEvictAndRoll}.run, byWebhook)
+}

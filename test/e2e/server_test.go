@@ -26,7 +26,7 @@ func scaleDownEvictAndRoll(w *rig.Workload) {
 func TestServerSlowResponses(t *testing.T) {
 	t.Parallel()
 	d := disruption{app: plainServers(3), url: "http://ADDRESS/?wait=3s", flags: []string{"-rate", "30"}, act: scaleDownEvictAndRoll}
-	compareWays(t, d.run, byInject, byWebhook)
+	compareWays(t, d.run, byInject)
 }
 
 func TestRequestThatNeverEnds(t *testing.T) {
@@ -51,7 +51,7 @@ func TestIdleConnections(t *testing.T) {
 		t.Parallel()
 		ns := rig.New(t)
 		web := byInject.deploy(ns, plainServers(1, policy.WaitForKey, waitFor, policy.MinWaitKey, "0s")(ns))
-		client := ns.Load(web.URL("/"), "-pool", "20", "-count", "400", "-rate", "400")
+		client := ns.Load(web.URL("/"), "-pool", "20", "-most", "1", "-count", "400", "-rate", "400")
 		time.Sleep(time.Second)
 		rig.LosesNothing(t, client.Stop())
 		web.Delete(web.Pods()[0])
@@ -162,11 +162,6 @@ func behindLateBalancer(minWait, rate string) func(*testing.T, way) tally.Result
 		time.Sleep(time.Until(lagEnds))
 		return load.Stop()
 	}
-}
-
-func TestLateBalancer(t *testing.T) {
-	t.Parallel()
-	compareWays(t, behindLateBalancer("2s", "100"), byInject)
 }
 
 // Running the hook again, as a kubelet that has restarted does, only waits for the first.
