@@ -158,9 +158,13 @@ func (w *Witness) Answer(ctx context.Context, pod *corev1.Pod) (wire.Answer, err
 		}
 	}
 
-	// The count of sessions changes all the time, and matters only when it reaches zero.
+	// The count of sessions and the name of the slowest node change all the time, and are
+	// no reason to wake every agent.
 	hash := fnv.New64a()
-	fmt.Fprint(hash, a.Grace, a.Reason, a.Routes, a.Exited, a.Sessions > 0)
+	fmt.Fprint(hash, a.Grace, a.Reason, a.Exited, a.Sessions > 0)
+	for _, r := range a.Routes {
+		fmt.Fprint(hash, r.Kind, r.Name, r.State, r.Floor)
+	}
 	a.Version, a.Left = strconv.FormatUint(hash.Sum64(), 36), wire.Duration(time.Until(pod.DeletionTimestamp.Time))
 	return a, nil
 }
