@@ -5,12 +5,15 @@ import "runtime/debug"
 
 const unreleased = "dev"
 
+// LocalImage is the name that `make image` gives. No registry has it.
+const LocalImage = "drainstop.local/drainstop:dev"
+
 // The linker sets these in a release.
 var (
 	// Version is the release's name, or else the module's version as Go recorded it.
 	Version = unreleased
 	// Image is the default for --image.
-	Image = "drainstop.local/drainstop:dev"
+	Image = LocalImage
 )
 
 // `go install` passes no linker flags, but records the version that it fetched.
