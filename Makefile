@@ -5,7 +5,7 @@ export GOFLAGS += -trimpath
 PARALLEL ?= 4
 RUN ?= .
 BENCH ?= .
-CLUSTER := hack/with-cluster go test -count 1 -vet off
+CLUSTER := hack/with-cluster go test -count 1 -vet off -ldflags='-s -w'
 
 .PHONY: build image push release tools unit test test-long demo bench bench-scale soak programs
 
@@ -35,7 +35,7 @@ programs: build
 	hack/build ./test/testserver bin/testserver
 
 unit:
-	go test $$(go list ./... | grep -v /test/)
+	go test -vet off -ldflags='-s -w' $$(go list ./... | grep -v /test/)
 
 test: tools unit programs
 	$(CLUSTER) -v -timeout 15m -parallel $(PARALLEL) -run '$(RUN)' ./test/e2e

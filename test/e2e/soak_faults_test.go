@@ -29,7 +29,7 @@ var faults = []struct {
 	strike func(*soak, *mathrand.Rand)
 }{
 	{"a replica is killed", (*soak).killReplica},
-	{"the API server restarts", (*soak).restartAPI},
+	{"the API server may restart", (*soak).restartAPI},
 	{"the webhooks are slow", (*soak).slowWebhooks},
 	{"a node is drained", (*soak).drainNode},
 }
@@ -45,8 +45,13 @@ func (s *soak) killReplica(random *mathrand.Rand) {
 	rig.AwaitController(s.t)
 }
 
-// restartAPI gives every watcher time to come back before the next fault.
+// restartAPI lets its turn pass until Kubernetes' clients have forgotten the last restart.
+// Their back-off would otherwise grow until the cluster stood still.
 func (s *soak) restartAPI(*mathrand.Rand) {
+	if time.Since(s.restarted) < 150*time.Second {
+		return
+	}
+	s.restarted, s.restarts = time.Now(), s.restarts+1
 	rig.Lab(s.t, "restart-api")
 	time.Sleep(10 * time.Second)
 }

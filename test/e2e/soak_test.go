@@ -39,7 +39,9 @@ type soak struct {
 	ns       *rig.Namespace
 	subjects []*subject
 	// enough is closed once there have been enough terminations and every fault has struck.
-	enough chan struct{}
+	enough    chan struct{}
+	restarted time.Time
+	restarts  int
 }
 
 // The controls for this test are those of the tests of each of its parts.
@@ -53,20 +55,19 @@ func TestSoak(t *testing.T) {
 	for i, sub := range s.subjects {
 		running.Go(func() { s.disrupt(sub, rand.New(rand.NewPCG(*seed, uint64(i)))) })
 	}
-	struck := map[string]int{}
+	rounds := 0
 	func() {
 		defer running.Wait()
 		defer close(s.enough)
 		random := rand.New(rand.NewPCG(*seed, 99))
-		for len(s.ended()) < *terminations && !t.Failed() {
+		for ; len(s.ended()) < *terminations && !t.Failed(); rounds++ {
 			for _, i := range random.Perm(len(faults)) {
 				t.Logf("%s %s, after %d terminations", time.Now().Format("15:04:05.000"), faults[i].name, len(s.ended()))
 				faults[i].strike(s, random)
-				struck[faults[i].name]++
 			}
 		}
 	}()
-	t.Logf("seed %d, faults %v", *seed, struck)
+	t.Logf("seed %d: %d rounds of faults, %d of them with a restart of the API server", *seed, rounds, s.restarts)
 	s.judge()
 }
 

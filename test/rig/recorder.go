@@ -64,7 +64,13 @@ func record(ns *Namespace) *recorder {
 		ObjectType:    &corev1.Pod{},
 		Handler: cache.ResourceEventHandlerFuncs{
 			AddFunc:    func(pod any) { r.see(ctx, pod, false) },
-			UpdateFunc: func(_, pod any) { r.see(ctx, pod, false) },
+			UpdateFunc: func(old, pod any) {
+				// After a break in the watch, a StatefulSet's new pod arrives as a change of its old one.
+				if old.(*corev1.Pod).UID != pod.(*corev1.Pod).UID {
+					r.see(ctx, old, true)
+				}
+				r.see(ctx, pod, false)
+			},
 			DeleteFunc: func(pod any) { r.see(ctx, pod, true) },
 		},
 	})
