@@ -63,7 +63,7 @@ func record(ns *Namespace) *recorder {
 		ListerWatcher: cache.NewListWatchFromClient(ns.Kube.CoreV1().RESTClient(), "pods", ns.Name, fields.Everything()),
 		ObjectType:    &corev1.Pod{},
 		Handler: cache.ResourceEventHandlerFuncs{
-			AddFunc:    func(pod any) { r.see(ctx, pod, false) },
+			AddFunc: func(pod any) { r.see(ctx, pod, false) },
 			UpdateFunc: func(old, pod any) {
 				// After a break in the watch, a StatefulSet's new pod arrives as a change of its old one.
 				if old.(*corev1.Pod).UID != pod.(*corev1.Pod).UID {
