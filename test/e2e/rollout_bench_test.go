@@ -109,7 +109,7 @@ func BenchmarkStrategies(b *testing.B) {
 		b.Run(routing, func(b *testing.B) {
 			var trials []*trial
 			for _, load := range []trial{
-				{traffic: "fast", path: "/?seconds=0.1"}, {traffic: "slow", path: "/?seconds=3"}, {traffic: "pooled", path: "/?seconds=3", flags: []string{"-pooled"}},
+				{traffic: "fast", path: quickNginx}, {traffic: "slow", path: "/?seconds=3"}, {traffic: "pooled", path: "/?seconds=3", flags: []string{"-pooled"}},
 			} {
 				for _, load.strategy = range strategies {
 					trials = append(trials, new(load))
@@ -123,16 +123,19 @@ func BenchmarkStrategies(b *testing.B) {
 	}
 }
 
-// BenchmarkAgainstSleep has the cluster to itself, but for the sleeper.
+const quickNginx = "/?seconds=0.1"
+
 func BenchmarkAgainstSleep(b *testing.B) {
+	rig.Controller(b)
+	slept, drained := &trial{strategy: sleep15, traffic: "fast", path: quickNginx}, &trial{strategy: withDrainstop, traffic: "fast", path: quickNginx}
+	runTrials(b, []*trial{slept, drained})
+	b.ReportMetric(slept.rollouts.at(0.5)/drained.rollouts.at(0.5), "times-faster")
+}
+
+func BenchmarkHeadless(b *testing.B) {
 	rig.NeedLab(b)
 	rig.Lab(b, "ttl", "30")
 	rig.ControllerWith(b, "logLevel=debug") // new replicas read the new TTL at once
 	defer rig.Lab(b, "ttl", "1")
-	const path = "/?seconds=0.1"
-	slept, drained := &trial{strategy: sleep15, traffic: "ClusterIP", path: path}, &trial{strategy: withDrainstop, traffic: "ClusterIP", path: path}
-	headless := &trial{strategy: withDrainstop, traffic: "headless, TTL 30 s", path: path, headless: true}
-	headless.patient = true
-	runTrials(b, []*trial{slept, drained, headless})
-	b.ReportMetric(slept.rollouts.at(0.5)/drained.rollouts.at(0.5), "times-faster")
+	runTrials(b, []*trial{{strategy: withDrainstop, traffic: "fast", path: quickNginx, headless: true}})
 }
