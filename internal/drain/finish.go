@@ -62,7 +62,9 @@ func (s *State) tell(p Plan, o Observation, now, deadline time.Duration) string 
 	case o.Traffic.Foreign > 0 && !o.Traffic.Fronting && now < (s.finishAt+deadline)/2:
 		return "requests to other containers, which may need this one"
 	default:
-		s.aim(o.Traffic, now)
+		if s.aim(o.Traffic, now); s.Stop {
+			return "the app to wind down"
+		}
 		return "the instant to signal"
 	}
 	if !cleared {
