@@ -162,7 +162,7 @@ func TestPageListsEverything(t *testing.T) {
 }
 
 func TestPromtool(t *testing.T) {
-	if _, err := exec.LookPath("promtool"); err != nil {
+	if _, err := exec.LookPath("promtool"); err != nil && os.Getenv("CI") != "true" {
 		t.Skip("this test needs promtool, which comes with Prometheus")
 	}
 	// As recording rules, the dashboard's queries meet Prometheus's own parser.

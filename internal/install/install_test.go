@@ -44,7 +44,7 @@ func byKind(t *testing.T, stream string) map[string]map[string]any {
 
 func TestEqualsHelm(t *testing.T) {
 	if _, err := exec.LookPath("helm"); err != nil && os.Getenv("CI") != "true" {
-		t.Skip("this test needs helm: run 'make test'")
+		t.Skip("this test needs helm on the PATH")
 	}
 	for name, c := range map[string]struct {
 		file string
