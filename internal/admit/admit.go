@@ -17,6 +17,7 @@ import (
 
 	"github.com/drainstop/drainstop/internal/inject"
 	"github.com/drainstop/drainstop/internal/policy"
+	"github.com/drainstop/drainstop/internal/review"
 )
 
 var injections = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
@@ -58,7 +59,7 @@ func (i Injector) Handle(ctx context.Context, request admission.Request) (respon
 		}
 	}()
 	var pod corev1.Pod
-	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
+	if err := review.Decode(request.Object.Raw, &pod); err != nil {
 		return admission.Allowed("").WithWarnings("drainstop can't read this pod, so it has no agent: " + err.Error())
 	}
 	if result = i.leaveAlone(request.Namespace, &pod); result != "" {
@@ -66,7 +67,7 @@ func (i Injector) Handle(ctx context.Context, request admission.Request) (respon
 	}
 
 	result = failed
-	before := &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}
+	before := withoutBulk(&pod)
 	after := before.DeepCopy()
 	outcome := inject.Pod(after, i.Options(ctx))
 	var warnings []string
@@ -83,6 +84,17 @@ func (i Injector) Handle(ctx context.Context, request admission.Request) (respon
 	}
 	result = injected
 	return admission.Patched("", operations...).WithWarnings(slices.Concat(warnings, outcome.Warnings)...)
+}
+
+// withoutBulk leaves out the long fields that injection neither reads nor changes, which
+// would otherwise be most of the work of making the patch.
+func withoutBulk(pod *corev1.Pod) *corev1.PodTemplateSpec {
+	pod.ManagedFields = nil
+	for i := range pod.Spec.Containers {
+		c := &pod.Spec.Containers[i]
+		c.Command, c.Args, c.Env, c.EnvFrom = nil, nil, nil, nil
+	}
+	return &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}
 }
 
 // leaveAlone returns the reason not to inject a pod that the selectors let through.

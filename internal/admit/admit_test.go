@@ -45,8 +45,11 @@ func admit(t *testing.T, i Injector, pod []byte) ([]byte, []string) {
 
 // Each field called future holds its owner's name, and is one that this program doesn't know.
 func TestReinvocationKeepsUnknownFieldsInPlace(t *testing.T) {
-	pod := []byte(`{"metadata": {"name": "p"}, "spec": {"initContainers": [{"name": "i", "future": "i"}], "containers": [{"name": "app", "future": "app"}]}}`)
+	pod := []byte(`{"metadata": {"name": "p"}, "spec": {"initContainers": [{"name": "i", "future": "i"}], "containers": [{"name": "app", "future": "app", "args": ["kept"]}]}}`)
 	once, _ := admit(t, injector, pod)
+	if !strings.Contains(string(once), "kept") {
+		t.Errorf("the container lost its arguments: %s", once)
+	}
 	if twice, _ := admit(t, injector, once); !jsonpatch.Equal(once, twice) {
 		t.Errorf("twice differs from once:\n%s\n%s", once, twice)
 	}

@@ -15,13 +15,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/drainstop/drainstop/internal/admit"
 	"github.com/drainstop/drainstop/internal/agentapi"
 	"github.com/drainstop/drainstop/internal/certs"
 	"github.com/drainstop/drainstop/internal/inject"
 	"github.com/drainstop/drainstop/internal/install"
+	"github.com/drainstop/drainstop/internal/review"
 	"github.com/drainstop/drainstop/internal/verdict"
 	"github.com/drainstop/drainstop/internal/wire"
 )
@@ -37,9 +37,9 @@ func setupDrains(mgr manager.Manager, opts Options, certificates *certs.Source) 
 			}
 		},
 	}
-	mgr.GetWebhookServer().Register("/inject", &admission.Webhook{Handler: injector})
+	mgr.GetWebhookServer().Register("/inject", review.Serve(injector))
 	injector.Retry = true
-	mgr.GetWebhookServer().Register("/inject/retry", &admission.Webhook{Handler: injector})
+	mgr.GetWebhookServer().Register("/inject/retry", review.Serve(injector))
 
 	w, err := setupWitness(mgr, opts)
 	if err != nil {
@@ -62,7 +62,8 @@ func setupDrains(mgr manager.Manager, opts Options, certificates *certs.Source) 
 			if err != nil {
 				return err
 			}
-			return serve(ctx, tls.NewListener(listener, &tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: certificates.GetCertificate}), api.Handler())
+			config := &tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: certificates.GetCertificate, SessionTicketsDisabled: true} // no agent resumes
+			return serve(ctx, tls.NewListener(listener, config), api.Handler())
 		})),
 	)
 }

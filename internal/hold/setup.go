@@ -17,9 +17,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/drainstop/drainstop/internal/policy"
+	"github.com/drainstop/drainstop/internal/review"
 )
 
 // Options describe the installation.
@@ -63,7 +63,7 @@ func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
 		return err
 	}
 	c := &cluster{cache: mgr.GetCache(), live: mgr.GetAPIReader(), opts: opts}
-	mgr.GetWebhookServer().Register("/hold", &admission.Webhook{Handler: c})
+	mgr.GetWebhookServer().Register("/hold", review.Serve(c))
 
 	labelled := builder.WithPredicates(predicate.Funcs{
 		CreateFunc: func(e event.CreateEvent) bool { return hasLabel(e.Object) },

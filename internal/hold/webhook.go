@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/drainstop/drainstop/internal/policy"
+	"github.com/drainstop/drainstop/internal/review"
 )
 
 // readBudget leaves time to answer within the webhook's timeout of 1 s.
@@ -31,7 +32,7 @@ func (c *cluster) Handle(ctx context.Context, request admission.Request) admissi
 		response, err = mutate(request, func(old, next *corev1.Endpoints) error { return c.admitEndpoints(ctx, old, next) }, diff)
 	default:
 		var service corev1.Service
-		err = json.Unmarshal(request.Object.Raw, &service)
+		err = review.Decode(request.Object.Raw, &service)
 		response = admission.Allowed("").WithWarnings(Warnings(&service, c.opts.Namespace)...)
 	}
 	if err != nil {
@@ -48,11 +49,11 @@ func mutate[T any, P interface {
 	DeepCopy() P
 }](request admission.Request, change func(old, next P) error, compare func(before, after P) ([]jsonpatch.Operation, error)) (admission.Response, error) {
 	old, next := P(new(T)), P(new(T))
-	if err := json.Unmarshal(request.Object.Raw, next); err != nil {
+	if err := review.Decode(request.Object.Raw, (*T)(next)); err != nil {
 		return admission.Response{}, err
 	}
 	if len(request.OldObject.Raw) > 0 {
-		if err := json.Unmarshal(request.OldObject.Raw, old); err != nil {
+		if err := review.Decode(request.OldObject.Raw, (*T)(old)); err != nil {
 			return admission.Response{}, err
 		}
 	}
