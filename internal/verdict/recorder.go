@@ -13,7 +13,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/drainstop/drainstop/internal/wire"
@@ -26,6 +25,8 @@ type Recorder struct {
 	Live     client.Reader
 	Workload func(context.Context, *corev1.Pod) workload.Workload
 	Log      logr.Logger
+
+	writes backlog
 }
 
 // ErrInvalid is the cause of an error that the report itself is to blame for.
@@ -34,7 +35,9 @@ var ErrInvalid = errors.New("the report is invalid")
 const (
 	// A write is tried for long enough to see the API server through a restart.
 	writePatience, writePause = 2 * time.Minute, 500 * time.Millisecond
-	// longestHold is how long an agent waits for its verdict to be stored.
+	longestWrite              = 10 * time.Second
+	// longestHold is how long an agent waits for its report to be stored. Should this replica
+	// crash meanwhile, the agent tells the other.
 	longestHold = 300 * time.Millisecond
 )
 
@@ -50,7 +53,8 @@ func (r *Recorder) Report(ctx context.Context, pod *corev1.Pod, report wire.Repo
 	case !final && pod.DeletionTimestamp == nil:
 		return fmt.Errorf("%w: the pod isn't being deleted", ErrInvalid)
 	case !final:
-		return r.progress(ctx, progressEvent(pod, r.Workload(ctx, pod), report))
+		hold(r.progress(context.WithoutCancel(ctx), pod, report))
+		return nil
 	}
 
 	occasion := ""
@@ -59,58 +63,88 @@ func (r *Recorder) Report(ctx context.Context, pod *corev1.Pod, report wire.Repo
 			occasion += fmt.Sprint("/", pod.Status.ContainerStatuses[i].RestartCount)
 		}
 	}
-	stored := make(chan struct{})
-	go r.conclude(context.WithoutCancel(ctx), pod, report, occasion, func() { close(stored) })
-	select {
-	case <-stored:
-	case <-time.After(longestHold):
-	}
+	hold(r.conclude(context.WithoutCancel(ctx), pod, report, occasion))
 	return nil
 }
 
-func (r *Recorder) progress(ctx context.Context, event *corev1.Event) error {
-	err := r.Writer.Create(ctx, event.DeepCopy())
-	if apierrors.IsAlreadyExists(err) {
-		patch, _ := json.Marshal(struct {
-			Metadata      metav1.ObjectMeta `json:"metadata"`
-			Message       string            `json:"message"`
-			LastTimestamp metav1.Time       `json:"lastTimestamp"`
-		}{metav1.ObjectMeta{Annotations: event.Annotations}, event.Message, event.LastTimestamp})
-		err = r.Writer.Patch(ctx, event, client.RawPatch(types.MergePatchType, patch))
-	}
-	if isNamespaceGoing(err) {
-		return nil
-	}
-	return err
-}
-
-// conclude writes a verdict. It calls stored once the pod's own Event is dealt with.
-func (r *Recorder) conclude(ctx context.Context, pod *corev1.Pod, report wire.Report, occasion string, stored func()) {
-	w := r.Workload(ctx, pod)
-	report.Reason = w.Reason
-	events := verdictEvents(pod, w, report, occasion)
-	err := r.create(ctx, events[0])
-	if stored(); err != nil {
+// hold doesn't wait for a write that is behind others: each held agent is an open connection.
+func hold(tried <-chan struct{}) {
+	if tried == nil {
 		return
 	}
-	count(report)
-	r.Log.Info("drained", "pod", client.ObjectKeyFromObject(pod), "summary", report.Summary())
-	for _, event := range events[1:] {
-		_ = r.create(ctx, event)
+	select {
+	case <-tried:
+	case <-time.After(longestHold):
 	}
 }
 
-func (r *Recorder) create(ctx context.Context, event *corev1.Event) (err error) {
-	_ = wait.PollUntilContextTimeout(ctx, writePause, writePatience, true, func(ctx context.Context) (bool, error) {
-		err = r.Writer.Create(ctx, event)
-		return err == nil || apierrors.IsAlreadyExists(err) || apierrors.IsInvalid(err) || isNamespaceGoing(err), nil
+// progress is tried once, and gives way to a later report.
+func (r *Recorder) progress(ctx context.Context, pod *corev1.Pod, report wire.Report) <-chan struct{} {
+	return r.writes.add(eventName(pod, wire.EventProgress, report.Container), lastStands, func() bool {
+		ctx, cancel := context.WithTimeout(ctx, longestWrite)
+		defer cancel()
+		event := progressEvent(pod, r.Workload(ctx, pod), report)
+		err := r.Writer.Create(ctx, event.DeepCopy())
+		if apierrors.IsAlreadyExists(err) {
+			patch, _ := json.Marshal(struct {
+				Metadata      metav1.ObjectMeta `json:"metadata"`
+				Message       string            `json:"message"`
+				LastTimestamp metav1.Time       `json:"lastTimestamp"`
+			}{metav1.ObjectMeta{Annotations: event.Annotations}, event.Message, event.LastTimestamp})
+			err = r.Writer.Patch(ctx, event, client.RawPatch(types.MergePatchType, patch))
+		}
+		r.complain(err, event)
+		return false
 	})
-	if client.IgnoreAlreadyExists(err) != nil && !isNamespaceGoing(err) {
+}
+
+// conclude writes a verdict. Its copy for the workload waits behind other pods' own.
+func (r *Recorder) conclude(ctx context.Context, pod *corev1.Pod, report wire.Report, occasion string) <-chan struct{} {
+	for _, c := range pod.Spec.Containers {
+		r.writes.drop(eventName(pod, wire.EventProgress, c.Name))
+	}
+	until := time.Now().Add(writePatience)
+	return r.writes.add(eventName(pod, wire.EventVerdict, occasion), firstStands, func() bool {
+		w := r.Workload(ctx, pod)
+		report.Reason = w.Reason
+		events := verdictEvents(pod, w, report, occasion)
+		created, again := r.create(ctx, events[0], until)
+		if created {
+			count(report)
+			r.Log.Info("drained", "pod", client.ObjectKeyFromObject(pod), "summary", report.Summary())
+			r.keep(ctx, events[1:]...)
+		}
+		return again
+	})
+}
+
+func (r *Recorder) keep(ctx context.Context, events ...*corev1.Event) {
+	until := time.Now().Add(writePatience)
+	for _, event := range events {
+		r.writes.add(event.Name, firstStands, func() bool {
+			_, again := r.create(ctx, event, until)
+			return again
+		})
+	}
+}
+
+func (r *Recorder) create(ctx context.Context, event *corev1.Event, until time.Time) (created, again bool) {
+	ctx, cancel := context.WithTimeout(ctx, longestWrite)
+	defer cancel()
+	err := r.Writer.Create(ctx, event)
+	if again = isTrouble(err) && !apierrors.IsInvalid(err) && time.Now().Before(until); !again {
+		r.complain(err, event)
+	}
+	return err == nil, again
+}
+
+func (r *Recorder) complain(err error, event *corev1.Event) {
+	if isTrouble(err) {
 		r.Log.Error(err, "could not write an Event", "object", event.InvolvedObject.Name, "message", event.Message)
 	}
-	return err
 }
 
-func isNamespaceGoing(err error) bool {
-	return apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
+// isTrouble is false when another replica was first, or the namespace is going.
+func isTrouble(err error) bool {
+	return client.IgnoreAlreadyExists(err) != nil && !apierrors.IsNotFound(err) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
 }

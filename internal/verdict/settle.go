@@ -27,19 +27,10 @@ const (
 // verdict, and that reports a new pod's bad settings.
 func (r *Recorder) Watch(ctx context.Context) cache.ResourceEventHandler {
 	slots := make(chan struct{}, mostSettling)
-	after := func(delay time.Duration, work func()) {
-		time.AfterFunc(delay, func() {
-			slots <- struct{}{}
-			defer func() { <-slots }()
-			work()
-		})
-	}
 	return cache.ResourceEventHandlerDetailedFuncs{
 		AddFunc: func(object any, initial bool) {
 			if pod := object.(*corev1.Pod); !initial && inject.Reports(pod.Annotations) {
-				if _, problems := policy.Parse(pod.Annotations, &pod.Spec); len(problems) > 0 {
-					after(0, func() { r.warn(ctx, pod, problems) })
-				}
+				r.warn(ctx, pod)
 			}
 		},
 		DeleteFunc: func(object any) {
@@ -48,16 +39,21 @@ func (r *Recorder) Watch(ctx context.Context) cache.ResourceEventHandler {
 			}
 			if pod, ok := object.(*corev1.Pod); ok && inject.Reports(pod.Annotations) {
 				gone := time.Now()
-				after(settleDelay, func() { r.settle(ctx, pod, gone) })
+				time.AfterFunc(settleDelay, func() {
+					slots <- struct{}{}
+					defer func() { <-slots }()
+					r.settle(ctx, pod, gone)
+				})
 			}
 		},
 	}
 }
 
-func (r *Recorder) warn(ctx context.Context, pod *corev1.Pod, problems []policy.Problem) {
+func (r *Recorder) warn(ctx context.Context, pod *corev1.Pod) {
 	const mostWarnings = 5
+	_, problems := policy.Parse(pod.Annotations, &pod.Spec)
 	for _, p := range problems[:min(len(problems), mostWarnings)] {
-		_ = r.create(ctx, newEvent(pod, eventName(pod, ReasonBadSetting, p.Key), ReasonBadSetting, p.Error()+". The default applies.", true))
+		r.keep(ctx, newEvent(pod, eventName(pod, ReasonBadSetting, p.Key), ReasonBadSetting, p.Error()+". The default applies.", true))
 	}
 }
 
@@ -71,7 +67,7 @@ func (r *Recorder) settle(ctx context.Context, pod *corev1.Pod, gone time.Time) 
 			last = append(last, p)
 		}
 	}
-	r.conclude(ctx, pod, Settle(pod, last, gone), "", func() {})
+	r.conclude(ctx, pod, Settle(pod, last, gone), "")
 }
 
 // Progress is a container's last report, and when it was made.

@@ -1,18 +1,17 @@
 package verdict
 
 import (
-	"context"
 	"errors"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/drainstop/drainstop/internal/wire"
-	"github.com/drainstop/drainstop/internal/workload"
 )
 
 var deleted = time.Unix(1000, 0)
@@ -47,19 +46,17 @@ func TestSettle(t *testing.T) {
 	}
 }
 
-func TestReplicasMakeOneRecord(t *testing.T) {
-	cluster, pod := fake.NewClientBuilder().Build(), exited(0, time.Second)
-	r := &Recorder{Writer: cluster, Live: cluster, Workload: func(context.Context, *corev1.Pod) workload.Workload { return workload.Workload{} }}
-	for _, phase := range []wire.Phase{wire.Detach, wire.Finish} {
-		if err := r.Report(t.Context(), pod, wire.Report{Container: "app", Phase: phase}); err != nil {
-			t.Fatal(err)
-		}
-	}
+func TestReplicasMakeOneRecord(t *testing.T) { synctest.Test(t, replicasMakeOneRecord) }
+
+func replicasMakeOneRecord(t *testing.T) {
+	r, pod := newRecorder(func(client.Object) error { return nil }), exited(0, time.Second)
+	report(t, r, pod, wire.Detach, wire.Finish)
 	r.settle(t.Context(), pod, deleted)
-	r.conclude(t.Context(), pod, wire.Report{Verdict: wire.Interrupted}, "", func() {})
+	synctest.Wait()
+	<-r.conclude(t.Context(), pod, wire.Report{Verdict: wire.Interrupted}, "")
 
 	var events corev1.EventList
-	if err := cluster.List(t.Context(), &events); err != nil || len(events.Items) != 2 {
+	if err := r.Live.List(t.Context(), &events); err != nil || len(events.Items) != 2 {
 		t.Fatalf("want one Event of progress and one verdict, got %d, %v", len(events.Items), err)
 	}
 	if got, _ := r.read(t.Context(), pod, wire.EventVerdict, ""); got.Verdict != wire.Clean {
