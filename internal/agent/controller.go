@@ -25,6 +25,8 @@ const (
 	retryPause    = 250 * time.Millisecond
 	// reportPause spaces the reports within a phase, since each is a write to the API.
 	reportPause = 2 * time.Second
+	// lendFor is long enough for the drain to take in an answer and make its report.
+	lendFor = 20 * time.Millisecond
 )
 
 // controller is the agent's side of the protocol.
@@ -34,6 +36,9 @@ type controller struct {
 	preferred atomic.Int32
 	tls       *tls.Config
 	tokenPath string
+	// loan passes the questions' line to a report, and repaid says when that is done with it.
+	loan   chan *line
+	repaid chan struct{}
 }
 
 func newController(c *wire.Controller) *controller {
@@ -44,7 +49,7 @@ func newController(c *wire.Controller) *controller {
 		}
 	}
 	return &controller{
-		addresses: c.Addresses, tokenPath: wire.TokenPath,
+		addresses: c.Addresses, tokenPath: wire.TokenPath, loan: make(chan *line), repaid: make(chan struct{}),
 		tls: &tls.Config{RootCAs: roots, ServerName: c.ServerName, MinVersion: tls.VersionTLS13},
 	}
 }
@@ -113,8 +118,11 @@ func (c *controller) follow(ctx context.Context, start time.Time, log logger, he
 	for pause := retryPause; ctx.Err() == nil; {
 		answer, err := l.ask(ctx, word)
 		if err == nil {
+			news := word.Answer == nil || word.Answer.Version != answer.Version
 			word, pause = drain.Word{Answer: answer, At: time.Since(start)}, retryPause
-			heard(word)
+			if heard(word); news {
+				c.lend(l)
+			}
 			continue
 		}
 		if !word.Silent && ctx.Err() == nil {
@@ -124,6 +132,20 @@ func (c *controller) follow(ctx context.Context, start time.Time, log logger, he
 		heard(word)
 		sleep(ctx, pause)
 		pause = min(2*pause, wire.LongPoll)
+	}
+}
+
+// lend puts off the next question, because most reports follow news. On this line they
+// need no handshake, which would delay the release, and in a wave of drains would be most
+// of the controller's work.
+func (c *controller) lend(l *line) {
+	for over := time.After(lendFor); ; {
+		select {
+		case c.loan <- l:
+			<-c.repaid
+		case <-over:
+			return
+		}
 	}
 }
 
@@ -150,7 +172,12 @@ func (c *controller) report(r wire.Report, patience time.Duration) {
 	defer cancel()
 	body, _ := json.Marshal(r) // nor does a Report
 	l := &line{controller: c}
-	defer l.hangUp()
+	select {
+	case l = <-c.loan:
+		defer func() { c.repaid <- struct{}{} }()
+	default:
+		defer l.hangUp()
+	}
 	for range 3 {
 		if _, err := l.post(ctx, wire.ReportPath, body); err == nil {
 			return

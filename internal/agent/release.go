@@ -31,6 +31,8 @@ func (h *hook) announce(r wire.Report, word drain.Word) {
 
 	// Until the controller has answered, this may be a restart, which has no progress.
 	due := r.Phase != h.reported.Phase || r.Waiting != h.reported.Waiting && time.Since(h.reportedAt) > reportPause
+	// The first reading of Finish often ends it, and the verdict then says all.
+	due = due && (!entered || r.Phase != wire.Finish || h.appMayExit())
 	if due && word.Answer != nil && !word.Silent && !h.plan.IsLast() {
 		h.reported, h.reportedAt = r, time.Now()
 		r.Verdict, r.Cause, r.Advice = "", "", ""

@@ -136,9 +136,7 @@ func (h *hook) beginFinish(ctx context.Context, reason wire.Reason, deadline tim
 		h.watch.tracker.Guard = h.app.openGuard(h.watch.ownListener())
 	}
 	h.watch.tracker.Mark()
-	// An app that exits on being told takes the hook with it, and the controller can only
-	// call that clean if it knows that Finish had begun.
-	if (h.plan.Notify != nil || h.plan.Stop == drain.StopOwn) && h.sent != nil && !h.word.Load().Silent {
+	if h.appMayExit() && h.sent != nil && !h.word.Load().Silent {
 		select {
 		case <-h.sent:
 		case <-time.After(reportPatience):
@@ -146,6 +144,10 @@ func (h *hook) beginFinish(ctx context.Context, reason wire.Reason, deadline tim
 	}
 	go h.app.notify(ctx, notice{reason, h.start.Add(deadline).UTC().Format(time.RFC3339)})
 }
+
+// appMayExit reports whether Finish tells the app something that it may exit on. That takes
+// the hook with it, and the controller can only call it clean if it knows that Finish had begun.
+func (h *hook) appMayExit() bool { return h.plan.Notify != nil || h.plan.Stop == drain.StopOwn }
 
 func cpuTime() time.Duration {
 	var usage syscall.Rusage

@@ -17,16 +17,18 @@ import (
 	"github.com/drainstop/drainstop/internal/wire"
 )
 
-// A real agent waits answerTimeout beyond the long poll, and then retryPause.
-const answerTimeout, retryPause = 3 * time.Second, 250 * time.Millisecond
+// A real agent waits answerTimeout beyond the long poll, and then retryPause. It gives a
+// report reportPatience.
+const answerTimeout, retryPause, reportPatience = 3 * time.Second, 250 * time.Millisecond, time.Second
 
 // agent speaks for a pod as the real one does: from the pod's address, with a token bound
-// to the pod, with one TLS connection for its questions and a new one for each report.
+// to the pod, with one TLS connection for its questions and the reports that follow
+// their answers. Its pod is busy, so its verdict comes later, on a new connection.
 type agent struct {
-	app                *app
-	pod                *corev1.Pod
-	token              string
-	questions, reports *http.Client
+	app                 *app
+	pod                 *corev1.Pod
+	token               string
+	questions, verdicts *http.Client
 
 	failures  int
 	answered  time.Duration
@@ -44,7 +46,7 @@ func (a *agent) prepare(ctx context.Context, c *cluster, r *replica) error {
 	dialer := &net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(a.pod.Status.PodIP)}}
 	a.token = request.Status.Token
 	a.questions = &http.Client{Transport: &http.Transport{DialContext: dialer.DialContext, TLSClientConfig: r.tls}}
-	a.reports = &http.Client{Transport: &http.Transport{DialContext: dialer.DialContext, TLSClientConfig: r.tls, DisableKeepAlives: true}}
+	a.verdicts = &http.Client{Transport: &http.Transport{DialContext: dialer.DialContext, TLSClientConfig: r.tls, DisableKeepAlives: true}}
 	return err
 }
 
@@ -65,20 +67,14 @@ func post[In wire.Question | wire.Report](ctx context.Context, a *agent, via *ht
 	}
 }
 
-// report insists only on a verdict. A real agent lets a report of progress go.
-func (a *agent) report(ctx context.Context, r wire.Report) error {
+// report gives up as a real agent does. A verdict that is lost shows as a missing Event.
+func (a *agent) report(ctx context.Context, via *http.Client, r wire.Report) {
+	ctx, cancel := context.WithTimeout(ctx, reportPatience)
+	defer cancel()
 	r.Container = a.pod.Spec.Containers[0].Name
-	if r.Phase != wire.Release {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, answerTimeout)
-		defer cancel()
-	}
-	_, err := post(ctx, a, a.reports, wire.ReportPath, r, answerTimeout)
-	if err != nil && r.Phase != wire.Release {
+	if _, err := post(ctx, a, via, wire.ReportPath, r, reportPatience); err != nil {
 		a.failures++
-		return nil
 	}
-	return err
 }
 
 // drain goes through the phases. It calls waiting once it has been told to wait.
@@ -102,17 +98,14 @@ func (a *agent) drain(ctx context.Context, p *proxies, waiting func()) error {
 		}
 		if question.Known == "" {
 			a.answered = time.Since(began)
-			if err := a.report(ctx, wire.Report{Phase: wire.Detach, Waiting: answer.Routes[0].Detail}); err != nil {
-				return err
-			}
+			a.report(ctx, a.questions, wire.Report{Phase: wire.Detach, Waiting: answer.Routes[0].Detail})
 			waiting()
 		}
 		question.Known = answer.Version
 	}
 	a.confirmed, a.applied = time.Now(), p.everywhere()
 	detach := wire.Duration(time.Since(began))
-	if err := a.report(ctx, wire.Report{Phase: wire.Finish, Detach: detach}); err != nil {
-		return err
-	}
-	return a.report(ctx, wire.Report{Phase: wire.Release, Detach: detach, Verdict: wire.Clean, Cause: wire.CauseIdle})
+	a.report(ctx, a.questions, wire.Report{Phase: wire.Finish, Detach: detach})
+	a.report(ctx, a.verdicts, wire.Report{Phase: wire.Release, Detach: detach, Verdict: wire.Clean, Cause: wire.CauseIdle})
+	return nil
 }
