@@ -27,7 +27,7 @@ var requests = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterO
 
 // A held question is looked at again every shortestTick, and less often by perQuestion when
 // many are held, so that up to 2,000 of them cost 2,000 looks a second at most.
-const shortestTick, perQuestion, longestTick = 25 * time.Millisecond, 500 * time.Microsecond, wire.LongPoll / 2
+const shortestTick, perQuestion, longestTick = 5 * time.Millisecond, 500 * time.Microsecond, wire.LongPoll / 2
 
 // Server answers agents.
 type Server struct {

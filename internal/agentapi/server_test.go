@@ -140,7 +140,7 @@ func TestVersion1StillWorks(t *testing.T) {
 }
 
 func TestHeldQuestionsHearNewsAtABoundedCost(t *testing.T) {
-	for questions, tick := range map[int]time.Duration{1: 25 * time.Millisecond, 200: 100 * time.Millisecond} {
+	for questions, tick := range map[int]time.Duration{1: 5 * time.Millisecond, 200: 100 * time.Millisecond} {
 		s := newServer(t)
 		synctest.Test(t, func(t *testing.T) {
 			s.Callers = NewCallers(s.Callers.client, s.Callers.live) // its channel must be the bubble's

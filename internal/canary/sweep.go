@@ -14,7 +14,7 @@ import (
 const (
 	// A sweep dials each node that is behind, once, however many drains are waiting. Sweeps
 	// start at least sweepPause apart, and further apart by perDial in a large cluster.
-	sweepPause = 25 * time.Millisecond
+	sweepPause = 10 * time.Millisecond
 	perDial    = 500 * time.Microsecond
 	mostDials  = 64
 	// nodesLast spares most sweeps the copying of every node.

@@ -43,7 +43,7 @@ func bulkyPod(n int) *corev1.Pod {
 		}
 		template.Spec.Containers = append(template.Spec.Containers, c)
 		status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{
-			Name: container, ImageID: strings.Repeat("i", 120), State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}},
+			Name: container, ImageID: strings.Repeat("i", 120), State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.Unix(int64(n), 0)}},
 		})
 	}
 	inject.Pod(&template, inject.Options{Image: "agent", Controller: &wire.Controller{CA: [][]byte{make([]byte, 450)}}})
@@ -87,7 +87,8 @@ func TestPodsShareOnlyWhatIsEqual(t *testing.T) {
 	for _, pod := range []*corev1.Pod{first, twin, relabelled} {
 		_, _ = strip(pod)
 	}
-	if &first.Spec.Containers[0] != &twin.Spec.Containers[0] || reflect.ValueOf(first.Labels).Pointer() != reflect.ValueOf(twin.Labels).Pointer() {
+	if &first.Spec.Containers[0] != &twin.Spec.Containers[0] || &first.Status.ContainerStatuses[0] != &twin.Status.ContainerStatuses[0] ||
+		reflect.ValueOf(first.Labels).Pointer() != reflect.ValueOf(twin.Labels).Pointer() {
 		t.Error("equal pods have a copy each")
 	}
 	if relabelled.Labels["quarantined"] == "" || first.Labels["quarantined"] != "" {

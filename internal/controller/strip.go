@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/lru"
 
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/policy"
 )
 
@@ -27,6 +28,8 @@ type template struct {
 	labels, annotations        map[string]string
 	owners                     []metav1.OwnerReference
 	initContainers, containers []corev1.Container
+	conditions                 []corev1.PodCondition
+	statuses                   []corev1.ContainerStatus
 }
 
 func newStripper() stripper { return stripper{lru.New(mostOwners)} }
@@ -65,8 +68,12 @@ func (s stripper) share(pod *corev1.Pod) {
 		reuse(&pod.OwnerReferences, t.owners)
 		reuse(&pod.Spec.InitContainers, t.initContainers)
 		reuse(&pod.Spec.Containers, t.containers)
+		reuse(&pod.Status.Conditions, t.conditions)
+		reuse(&pod.Status.ContainerStatuses, t.statuses)
 	}
-	s.templates.Add(owner.UID, template{pod.Labels, pod.Annotations, pod.OwnerReferences, pod.Spec.InitContainers, pod.Spec.Containers})
+	s.templates.Add(owner.UID, template{
+		pod.Labels, pod.Annotations, pod.OwnerReferences, pod.Spec.InitContainers, pod.Spec.Containers, pod.Status.Conditions, pod.Status.ContainerStatuses,
+	})
 }
 
 func reuse[T any](own *T, shared T) {
@@ -75,17 +82,23 @@ func reuse[T any](own *T, shared T) {
 	}
 }
 
+// running has no time, and nor has a pod's condition, so that running pods can share them.
+var running = &corev1.ContainerStateRunning{}
+
 func stripPod(pod *corev1.Pod) {
 	pod.GenerateName = ""
 	pod.Annotations = only(pod.Annotations, func(key string) bool {
-		// Istio's ambient mode marks a meshed pod with nothing but an annotation.
-		return strings.HasPrefix(key, policy.Prefix) || key == "ambient.istio.io/redirection"
+		return strings.HasPrefix(key, policy.Prefix) || key == kube.AmbientAnnotation
 	})
 	container := func(c corev1.Container) (corev1.Container, bool) {
 		return corev1.Container{Name: c.Name, Ports: c.Ports, RestartPolicy: c.RestartPolicy}, true
 	}
 	containerStatus := func(s corev1.ContainerStatus) (corev1.ContainerStatus, bool) {
-		return corev1.ContainerStatus{Name: s.Name, State: s.State, Ready: s.Ready, RestartCount: s.RestartCount}, true
+		state := corev1.ContainerState{Terminated: s.State.Terminated}
+		if s.State.Running != nil {
+			state.Running = running
+		}
+		return corev1.ContainerStatus{Name: s.Name, State: state, RestartCount: s.RestartCount}, true
 	}
 	spec, status := &pod.Spec, &pod.Status
 	*spec = corev1.PodSpec{
@@ -96,7 +109,7 @@ func stripPod(pod *corev1.Pod) {
 	*status = corev1.PodStatus{
 		Phase: status.Phase, Reason: status.Reason, PodIP: status.PodIP, PodIPs: status.PodIPs,
 		Conditions: pick(status.Conditions, func(c corev1.PodCondition) (corev1.PodCondition, bool) {
-			return c, c.Type == corev1.PodReady || c.Type == corev1.DisruptionTarget
+			return corev1.PodCondition{Type: c.Type, Status: c.Status}, c.Type == corev1.PodReady || c.Type == corev1.DisruptionTarget
 		}),
 		ContainerStatuses: pick(status.ContainerStatuses, containerStatus),
 		InitContainerStatuses: pick(status.InitContainerStatuses, func(s corev1.ContainerStatus) (corev1.ContainerStatus, bool) {

@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/utils/lru"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -42,6 +43,8 @@ type Witness struct {
 	mu       sync.Mutex
 	drains   *lru.Cache
 	searches chan struct{}
+	// namespaces has each *route.Namespace that was loaded a moment ago.
+	namespaces *cache.LRUExpireCache
 }
 
 const (
@@ -51,6 +54,8 @@ const (
 	// that reads from the API server.
 	routesLast, workloadLasts = 2 * time.Second, 5 * time.Second
 	frontsLast                = 100 * time.Millisecond
+	// The drains of a wave share a reading of their namespace, for about as long as a cache lags.
+	mostNamespaces, namespaceLasts = 16, 200 * time.Millisecond
 	// A search for a workload holds its whole ReplicaSet and Deployment in memory.
 	mostSearches, longestSearch = 32, 5 * time.Second
 	// mostRoutes keeps an answer within wire.MaxBody.
@@ -76,6 +81,7 @@ func (w *Witness) drain(uid types.UID) *drain {
 	defer w.mu.Unlock()
 	if w.drains == nil {
 		w.drains, w.searches = lru.New(mostDrains), make(chan struct{}, mostSearches)
+		w.namespaces = cache.NewLRUExpireCache(mostNamespaces)
 	}
 	if d, found := w.drains.Get(uid); found {
 		return d.(*drain)
@@ -174,7 +180,7 @@ func (w *Witness) refresh(ctx context.Context, pod *corev1.Pod, d *drain) error 
 		return err
 	}
 	if time.Since(d.routesAt) > routesLast {
-		namespace, err := route.Load(ctx, w.Cache, pod.Namespace)
+		namespace, err := w.namespace(ctx, pod.Namespace)
 		if err != nil {
 			return err
 		}
@@ -197,6 +203,17 @@ func (w *Witness) refresh(ctx context.Context, pod *corev1.Pod, d *drain) error 
 		d.frontsAt = time.Now()
 	}
 	return nil
+}
+
+func (w *Witness) namespace(ctx context.Context, name string) (*route.Namespace, error) {
+	if namespace, found := w.namespaces.Get(name); found {
+		return namespace.(*route.Namespace), nil
+	}
+	namespace, err := route.Load(ctx, w.Cache, name)
+	if err == nil {
+		w.namespaces.Add(name, namespace, namespaceLasts)
+	}
+	return namespace, err
 }
 
 // condense bounds the routes. Past the bound it keeps the longest floor of each kind in
