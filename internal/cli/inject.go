@@ -53,8 +53,8 @@ other objects are kept, and the file itself is not changed. It needs no cluster.
 			for _, note := range result.Notes {
 				fmt.Fprintln(cmd.ErrOrStderr(), note)
 			}
-			if !cmd.Flags().Changed("image") && opts.Image == version.LocalImage && !remove && strings.Contains(result.Text, opts.Image) {
-				fmt.Fprintf(cmd.ErrOrStderr(), "warning: these pods start only on nodes that already have %s; pass --image to name one that you have pushed\n", opts.Image)
+			if !remove {
+				warnOfLocalImage(cmd, result.Text)
 			}
 			_, err = io.WriteString(cmd.OutOrStdout(), result.Text)
 			return err

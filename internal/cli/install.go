@@ -49,7 +49,9 @@ func installCommand() *cobra.Command {
 				}
 				manifests = slices.Insert(manifests, 0, install.Namespace(f.namespace))
 			}
-			_, err = io.WriteString(cmd.OutOrStdout(), install.Join(manifests))
+			text := install.Join(manifests)
+			warnOfLocalImage(cmd, text)
+			_, err = io.WriteString(cmd.OutOrStdout(), text)
 			return err
 		},
 	}

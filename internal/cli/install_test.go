@@ -26,6 +26,7 @@ func TestInstallFlags(t *testing.T) {
 		{[]string{"-f", "-"}, 0, `image: "file"`},
 		{[]string{"--set", "image=set", "-f", "-"}, 0, `image: "set"`},
 		{[]string{"--image", "flag", "--set", "image=set"}, 0, `image: "flag"`},
+		{nil, 0, "start only on nodes that already have"},
 		{[]string{"--show-values"}, 0, "# Every replica serves"},
 		{[]string{"-n", "kube-system"}, 2, "--create-namespace=false"},
 		{[]string{"-n", "kube-system", "--create-namespace=false"}, 0, `namespace: "kube-system"`},

@@ -85,6 +85,7 @@ The command reads the Service and changes nothing.`,
 		for _, note := range spec.Notes {
 			fmt.Fprintln(cmd.ErrOrStderr(), "note:", note)
 		}
+		warnOfLocalImage(cmd, string(manifests))
 		_, err = cmd.OutOrStdout().Write(manifests)
 		return err
 	}
