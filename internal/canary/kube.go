@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/drainstop/drainstop/internal/kube"
 )
 
 // Kube is the Cluster for a replica of the controller. Each replica has a Service of its
@@ -100,9 +102,7 @@ func (k Kube) Targets(ctx context.Context) ([]Target, error) {
 	targets := make([]Target, 0, len(nodes.Items)*len(k.PodIPs))
 	for i := range nodes.Items {
 		node := &nodes.Items[i]
-		if slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionUnknown
-		}) {
+		if kube.NodeLost(node) {
 			continue
 		}
 		for _, own := range k.PodIPs {

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/drainstop/drainstop/internal/check/script"
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/manifest"
 	"github.com/drainstop/drainstop/internal/policy"
 )
@@ -27,10 +28,8 @@ type container struct {
 
 func newContainer(spec *corev1.Container, path manifest.Path) *container {
 	c := &container{Container: spec, path: path}
-	if spec.Lifecycle == nil || spec.Lifecycle.PreStop == nil {
-		return c
-	}
-	switch hook := spec.Lifecycle.PreStop; {
+	switch hook := kube.PreStop(spec); {
+	case hook == nil:
 	case hook.Sleep != nil:
 		seconds := min(max(0, hook.Sleep.Seconds), int64(script.Forever/time.Second))
 		c.hook, c.steps = hook, []script.Step{{Kind: script.Sleep, Duration: time.Duration(seconds) * time.Second}}

@@ -9,15 +9,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/policy"
 	"github.com/drainstop/drainstop/internal/route"
 )
 
-func (s *service) selects() bool {
-	return len(s.spec.Selector) > 0 && s.spec.Type != corev1.ServiceTypeExternalName
-}
+func (s *service) selects() bool { return kube.HasSelector(s.spec) }
 
-func (s *service) headless() bool { return s.spec.ClusterIP == corev1.ClusterIPNone }
+func (s *service) headless() bool { return kube.Headless(s.spec) }
 
 func (s *service) balanced() bool { return s.spec.Type == corev1.ServiceTypeLoadBalancer }
 

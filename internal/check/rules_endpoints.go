@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/manifest"
 	"github.com/drainstop/drainstop/internal/policy"
 )
@@ -78,7 +79,7 @@ var holdReadyProxied = &Rule{
 	Title:       "A Service that kube-proxy serves holds its pods ready",
 	Consequence: "New connections keep going to a pod that has closed its listener, and kube-proxy doesn't retry them.",
 	find: eachService(func(s *service, report reporter) {
-		if _, otherProxy := s.Labels["service.kubernetes.io/service-proxy-name"]; s.hold == policy.HoldReady && s.selects() && !s.headless() && !otherProxy {
+		if s.hold == policy.HoldReady && s.selects() && !s.headless() && !kube.OtherProxy(s.Labels) {
 			report(s.object, manifest.Path{"metadata", "labels", policy.HoldLabel}, Fix{
 				Text: "Keep the connections that a pod has, and send it no new ones", YAML: holdYAML(policy.HoldServing),
 				Drainstop: "'drainstop router' suits a balancer that cuts the connections of a pod that isn't ready",

@@ -7,6 +7,7 @@ import (
 
 	"github.com/drainstop/drainstop/internal/link"
 	"github.com/drainstop/drainstop/internal/policy"
+	"github.com/drainstop/drainstop/internal/route"
 )
 
 // readPath turns what a probe saw into a Path. The view's times count from epoch.
@@ -45,10 +46,10 @@ type floor struct {
 }
 
 var floors = map[PathKind]floor{
-	ClusterIP:    {"floors.clusterIP", 5},
-	NodePort:     {"floors.clusterIP", 5},
+	ClusterIP:    {"floors.clusterIP", link.Of(route.DefaultFloors.ClusterIP)},
+	NodePort:     {"floors.clusterIP", link.Of(route.DefaultFloors.ClusterIP)},
 	Headless:     {"floors.headless", 0},
-	LoadBalancer: {"floors.loadBalancer", 30},
+	LoadBalancer: {"floors.loadBalancer", link.Of(route.DefaultFloors.LoadBalancer)},
 }
 
 func advise(paths []Path) []Setting {

@@ -16,11 +16,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/drainstop/drainstop/internal/inject"
+	"github.com/drainstop/drainstop/internal/install"
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/policy"
 	"github.com/drainstop/drainstop/internal/wire"
 )
-
-const controllerSelector = "app.kubernetes.io/name=drainstop,app.kubernetes.io/component=controller"
 
 func check(name, detail string, err error) Check {
 	if err != nil {
@@ -31,7 +31,7 @@ func check(name, detail string, err error) Check {
 
 // checkInstallation sets the result's Installed and Checks.
 func (e *exam) checkInstallation(ctx context.Context, r *Result) {
-	list, err := e.Kube.AppsV1().Deployments("").List(ctx, metav1.ListOptions{LabelSelector: controllerSelector})
+	list, err := e.Kube.AppsV1().Deployments("").List(ctx, metav1.ListOptions{LabelSelector: install.ControllerLabels.String()})
 	if err != nil {
 		r.Checks = append(r.Checks, check("controller", "", err))
 		return
@@ -77,11 +77,7 @@ func (e *exam) checkPulls(ctx context.Context, injected *corev1.Pod) (string, er
 		return "", errors.New("another webhook removed the agent's init container")
 	}
 	installer, all := injected.Spec.InitContainers[at], len(nodes.Items)
-	live := slices.DeleteFunc(nodes.Items, func(n corev1.Node) bool {
-		return !slices.ContainsFunc(n.Status.Conditions, func(c corev1.NodeCondition) bool {
-			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-		})
-	})
+	live := slices.DeleteFunc(nodes.Items, func(n corev1.Node) bool { return !kube.NodeReady(&n) })
 	failures := make([]error, len(live))
 	var group errgroup.Group
 	group.SetLimit(atOnce)

@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 
 	"github.com/drainstop/drainstop/internal/scratch"
+	"github.com/drainstop/drainstop/internal/install"
 )
 
 func examine(t *testing.T, objects ...runtime.Object) (*Result, string) {
@@ -31,7 +32,7 @@ func TestNotInstalledIsNoProblem(t *testing.T) {
 }
 
 func TestAControllerThatIsDown(t *testing.T) {
-	own, _ := labels.ConvertSelectorToLabelsMap(controllerSelector)
+	own, _ := labels.ConvertSelectorToLabelsMap(install.ControllerLabels.String())
 	r, text := examine(t, &appsv1.Deployment{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "ops", Name: "drainstop", Labels: own},
 		Spec:       appsv1.DeploymentSpec{Replicas: new(int32(2))},

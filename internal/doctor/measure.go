@@ -17,8 +17,8 @@ import (
 	"github.com/drainstop/drainstop/internal/link"
 )
 
-// route is a path while it is being measured.
-type route struct {
+// trail is a path while it is being measured.
+type trail struct {
 	kind    PathKind
 	address string
 	from    *vantage
@@ -29,12 +29,12 @@ type route struct {
 type schedule struct{ deleted, reached map[State]time.Time }
 
 func (e *exam) measure(ctx context.Context) ([]Path, error) {
-	routes, err := e.openRoutes(ctx)
+	trails, err := e.openTrails(ctx)
 	if err != nil {
 		return nil, err
 	}
 	e.say("opening a connection to each server over each path")
-	if err := e.awaitHeld(ctx, routes); err != nil {
+	if err := e.awaitHeld(ctx, trails); err != nil {
 		return nil, err
 	}
 	e.say("failing probes, deleting pods and removing one from its Services")
@@ -43,14 +43,14 @@ func (e *exam) measure(ctx context.Context) ([]Path, error) {
 		return nil, err
 	}
 	e.say("watching old and new connections")
-	if err := e.awaitQuiet(ctx, routes, times); err != nil && !errors.Is(err, errTimedOut) {
+	if err := e.awaitQuiet(ctx, trails, times); err != nil && !errors.Is(err, errTimedOut) {
 		return nil, err
 	}
 	if err := e.checkUndisturbed(ctx); err != nil {
 		return nil, err
 	}
 	var paths []Path
-	for _, r := range routes {
+	for _, r := range trails {
 		if r.failure != "" {
 			paths = append(paths, Path{Kind: r.kind, Error: r.failure})
 			continue
@@ -64,9 +64,9 @@ func (e *exam) measure(ctx context.Context) ([]Path, error) {
 	return paths, nil
 }
 
-func (e *exam) openRoutes(ctx context.Context) ([]*route, error) {
+func (e *exam) openTrails(ctx context.Context) ([]*trail, error) {
 	port := strconv.Itoa(Port)
-	routes := []*route{
+	trails := []*trail{
 		{kind: ClusterIP, from: e.inside, address: net.JoinHostPort(e.services[ClusterIP].Spec.ClusterIP, port)},
 		{kind: NodePort, from: e.inside, address: net.JoinHostPort(e.servers[control].pod.Status.HostIP, fmt.Sprint(e.services[NodePort].Spec.Ports[0].NodePort))},
 		{kind: Headless, from: e.inside, address: net.JoinHostPort(e.services[Headless].Name+"."+e.Namespace+".svc", port)},
@@ -76,7 +76,7 @@ func (e *exam) openRoutes(ctx context.Context) ([]*route, error) {
 		if err != nil {
 			return nil, err
 		}
-		routes = append(routes, r)
+		trails = append(trails, r)
 	}
 	// Asking DNS any sooner could leave a partial answer in its cache for a whole TTL.
 	err := poll(ctx, e.Timeout, func() (bool, error) {
@@ -86,18 +86,18 @@ func (e *exam) openRoutes(ctx context.Context) ([]*route, error) {
 	if err != nil {
 		return nil, fmt.Errorf("waiting for the test servers to be ready: %w", err)
 	}
-	for _, r := range working(routes) {
+	for _, r := range working(trails) {
 		if err := r.from.Send(probeOrder{Watch: map[PathKind]string{r.kind: r.address}}); err != nil {
 			return nil, err
 		}
 	}
-	return routes, nil
+	return trails, nil
 }
 
 // openBalancer probes from this machine: from a pod, kube-proxy would bypass the balancer.
-func (e *exam) openBalancer(ctx context.Context) (*route, error) {
+func (e *exam) openBalancer(ctx context.Context) (*trail, error) {
 	e.say("waiting for the load balancer's address")
-	r := &route{kind: LoadBalancer}
+	r := &trail{kind: LoadBalancer}
 	err := poll(ctx, e.Timeout, func() (bool, error) {
 		s, err := e.Kube.CoreV1().Services(e.Namespace).Get(ctx, e.services[LoadBalancer].Name, getting)
 		if err != nil || len(s.Status.LoadBalancer.Ingress) == 0 {
@@ -123,15 +123,15 @@ func (e *exam) openBalancer(ctx context.Context) (*route, error) {
 	return r, nil
 }
 
-func working(routes []*route) []*route {
-	return slices.DeleteFunc(slices.Clone(routes), func(r *route) bool { return r.failure != "" })
+func working(trails []*trail) []*trail {
+	return slices.DeleteFunc(slices.Clone(trails), func(r *trail) bool { return r.failure != "" })
 }
 
 // awaitHeld gives up on a path that doesn't reach every server, and arms the probes.
-func (e *exam) awaitHeld(ctx context.Context, routes []*route) error {
-	routes = working(routes)
+func (e *exam) awaitHeld(ctx context.Context, trails []*trail) error {
+	trails = working(trails)
 	err := poll(ctx, e.Timeout, func() (bool, error) {
-		for _, r := range routes {
+		for _, r := range trails {
 			v, err := r.from.look()
 			if err != nil {
 				return false, err
@@ -147,12 +147,12 @@ func (e *exam) awaitHeld(ctx context.Context, routes []*route) error {
 					r.address, held, len(subjects), e.Timeout, cmp.Or(path.Error, "no connection failed"))
 			}
 		}
-		return len(working(routes)) == len(routes), nil
+		return len(working(trails)) == len(trails), nil
 	})
 	if err != nil && !errors.Is(err, errTimedOut) {
 		return err
 	}
-	for _, r := range routes {
+	for _, r := range trails {
 		if err := r.from.Send(probeOrder{Arm: true}); err != nil {
 			return err
 		}
@@ -241,10 +241,10 @@ func (e *exam) endpoints(ctx context.Context, service string) (map[State]discove
 // awaitQuiet waits until each path has brought new connections to the control alone for
 // Observe, and for long enough that a stalled connection shows. It goes by the control's
 // arrivals and not by the clock, because a path that has hung is quiet too.
-func (e *exam) awaitQuiet(ctx context.Context, routes []*route, times schedule) error {
+func (e *exam) awaitQuiet(ctx context.Context, trails []*trail, times schedule) error {
 	staged := time.Now()
 	return poll(ctx, e.Timeout-time.Since(times.deleted[Terminating]), func() (bool, error) {
-		for _, r := range working(routes) {
+		for _, r := range working(trails) {
 			v, err := r.from.look()
 			if err != nil {
 				return false, err

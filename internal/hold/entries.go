@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/policy"
 )
 
@@ -67,13 +68,13 @@ func effectOn(e *discoveryv1.Endpoint, hold policy.Hold, publishesAll bool) Effe
 	switch {
 	case hold == policy.NoHold:
 		return ""
-	case terminating(e) && hold == policy.HoldReady && ready(e):
+	case kube.EndpointTerminating(e) && hold == policy.HoldReady && kube.EndpointReady(e):
 		return KeptReady
-	case terminating(e) && hold == policy.HoldServing && serving(e):
+	case kube.EndpointTerminating(e) && hold == policy.HoldServing && kube.EndpointServing(e):
 		return KeptServing
-	case !publishesAll || ready(e):
+	case !publishesAll || kube.EndpointReady(e):
 		return ""
-	case terminating(e) && hold != policy.HoldReady:
+	case kube.EndpointTerminating(e) && hold != policy.HoldReady:
 		return Withdrawn
 	default:
 		return NodeLost
@@ -97,7 +98,6 @@ func exempt(namespace, controllers string) bool {
 // controller's namespace.
 func Warnings(service *corev1.Service, controllers string) []string {
 	hold, problem := policy.HoldOf(service.Labels)
-	_, otherProxy := service.Labels["service.kubernetes.io/service-proxy-name"]
 	switch {
 	case problem != nil:
 		return []string{problem.Error()}
@@ -105,9 +105,9 @@ func Warnings(service *corev1.Service, controllers string) []string {
 		return nil
 	case exempt(service.Namespace, controllers):
 		return []string{fmt.Sprintf("%s has no effect in the namespace %s, which drainstop leaves alone; remove the label", policy.HoldLabel, service.Namespace)}
-	case !hasOwnEndpoints(service):
+	case !kube.HasSelector(&service.Spec):
 		return []string{policy.HoldLabel + " has no effect on a Service that selects no pods; remove the label"}
-	case hold == policy.HoldReady && service.Spec.ClusterIP != corev1.ClusterIPNone && !otherProxy:
+	case hold == policy.HoldReady && !kube.Headless(&service.Spec) && !kube.OtherProxy(service.Labels):
 		return []string{policy.HoldLabel + ` is "ready", so kube-proxy sends new connections to a stopping pod even after it has closed its listener; ` +
 			`unless every client or balancer retries a refused connection, use "serving", a headless Service or 'drainstop router'`}
 	}

@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/policy"
 )
 
@@ -115,10 +116,10 @@ func (w world) stock() (*discoveryv1.EndpointSlice, *corev1.Endpoints) {
 			continue
 		}
 		ref, deleted := &corev1.ObjectReference{Kind: "Pod", Name: name, UID: pod.UID}, pod.DeletionTimestamp != nil
-		published := w.publishesAll || isReady(pod) && !deleted
+		published := w.publishesAll || kube.PodReady(pod) && !deleted
 		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{
 			Addresses: []string{pod.Status.PodIP}, TargetRef: ref, NodeName: &pod.Spec.NodeName,
-			Conditions: discoveryv1.EndpointConditions{Ready: &published, Serving: new(isReady(pod)), Terminating: &deleted},
+			Conditions: discoveryv1.EndpointConditions{Ready: &published, Serving: new(kube.PodReady(pod)), Terminating: &deleted},
 		})
 		if w.publishesAll || !deleted {
 			all = append(all, address{corev1.EndpointAddress{IP: pod.Status.PodIP, TargetRef: ref, NodeName: &pod.Spec.NodeName}, []corev1.EndpointPort{{Port: 80}}, published})
@@ -159,7 +160,7 @@ func admit(t *testing.T, c *cluster, old, next client.Object) {
 func summary(slice *discoveryv1.EndpointSlice, endpoints *corev1.Endpoints) string {
 	var groups [3][]string
 	for _, e := range slice.Endpoints {
-		for i, is := range []bool{ready(&e), serving(&e)} {
+		for i, is := range []bool{kube.EndpointReady(&e), kube.EndpointServing(&e)} {
 			if is {
 				groups[i] = append(groups[i], e.TargetRef.Name[:1])
 			}

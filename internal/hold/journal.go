@@ -14,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/drainstop/drainstop/internal/kube"
 )
 
 // The reasons of the Events on a Service.
@@ -82,11 +84,10 @@ func (j *journal) record(ctx context.Context, service *corev1.Service, entries [
 			// A node can be lost more than once, and one that is back is about to be restored.
 			var node corev1.Node
 			_ = j.cache.Get(ctx, client.ObjectKey{Name: entry.Node}, &node)
-			since, lost := lostSince(&node)
-			if !lost {
+			if !kube.NodeLost(&node) {
 				continue
 			}
-			kind, reason, occasion = corev1.EventTypeWarning, ReasonWithdrawn, fmt.Sprint(entry.UID, since.Unix())
+			kind, reason, occasion = corev1.EventTypeWarning, ReasonWithdrawn, fmt.Sprint(entry.UID, kube.NodeReadiness(&node).LastTransitionTime.Unix())
 		}
 		event := newEvent(service, kind, reason, entry.String(), occasion)
 		event.Related = &corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: service.Namespace, Name: entry.Pod, UID: entry.UID}

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/policy"
 )
 
@@ -86,7 +87,7 @@ func (r *reconciler) syncSlices(ctx context.Context, v *view, installed bool) er
 
 func sameConditions(a, b *discoveryv1.EndpointSlice) bool {
 	return slices.EqualFunc(a.Endpoints, b.Endpoints, func(x, y discoveryv1.Endpoint) bool {
-		return ready(&x) == ready(&y) && serving(&x) == serving(&y)
+		return kube.EndpointReady(&x) == kube.EndpointReady(&y) && kube.EndpointServing(&x) == kube.EndpointServing(&y)
 	})
 }
 
@@ -111,7 +112,7 @@ func (r *reconciler) syncEndpoints(ctx context.Context, v *view, installed bool)
 	// write rests on. During an uninstall there is no time, because our rights go next.
 	if installed {
 		service := &corev1.Service{}
-		if err := r.live.Get(ctx, client.ObjectKeyFromObject(&current), service); err != nil || !hasOwnEndpoints(service) {
+		if err := r.live.Get(ctx, client.ObjectKeyFromObject(&current), service); err != nil || !kube.HasSelector(&service.Spec) {
 			return client.IgnoreNotFound(err)
 		}
 		v.service = service
@@ -145,7 +146,7 @@ func (s *state) nextDeadline() time.Duration {
 	var next time.Duration
 	for _, slice := range s.slices {
 		for _, e := range slice.Endpoints {
-			if !terminating(&e) {
+			if !kube.EndpointTerminating(&e) {
 				continue
 			}
 			if pod := s.target(e.TargetRef); pod != nil && pod.DeletionTimestamp != nil {

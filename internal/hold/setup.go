@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/policy"
 	"github.com/drainstop/drainstop/internal/review"
 )
@@ -98,10 +99,7 @@ func hasLabel(object client.Object) bool {
 	return has
 }
 
-func isLost(node client.Object) bool {
-	_, lost := lostSince(node.(*corev1.Node))
-	return lost
-}
+func isLost(node client.Object) bool { return kube.NodeLost(node.(*corev1.Node)) }
 
 func podsIn(object client.Object) []string {
 	if !hasLabel(object) {

@@ -5,20 +5,12 @@ import (
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/policy"
 )
 
 // sliceController is the managed-by label of the slices that Kubernetes makes from pods.
 const sliceController = "endpointslice-controller.k8s.io"
-
-// The API reads an unset ready or serving as true, and an unset terminating as false.
-func ready(e *discoveryv1.Endpoint) bool { return e.Conditions.Ready == nil || *e.Conditions.Ready }
-func serving(e *discoveryv1.Endpoint) bool {
-	return e.Conditions.Serving == nil || *e.Conditions.Serving
-}
-func terminating(e *discoveryv1.Endpoint) bool {
-	return e.Conditions.Terminating != nil && *e.Conditions.Terminating
-}
 
 // holdSlice applies the hold to next, which is about to replace old. It changes conditions
 // and never membership, since Kubernetes would put a missing endpoint in another slice.
@@ -31,11 +23,11 @@ func (s *state) holdSlice(old, next *discoveryv1.EndpointSlice) {
 	for i := range next.Endpoints {
 		e := &next.Endpoints[i]
 		stock := *e
-		if isPod(e.TargetRef) && terminating(e) {
+		if isPod(e.TargetRef) && kube.EndpointTerminating(e) {
 			s.holdEndpoint(s.before(old, next, e), e)
 		}
 		if !s.onLostNode(e.NodeName) {
-			others = others || ready(e)
+			others = others || kube.EndpointReady(e)
 			continue
 		}
 		// Without publishNotReadyAddresses, Kubernetes withdraws a lost node's pods itself.
@@ -62,13 +54,13 @@ func (s *state) holdEndpoint(was, e *discoveryv1.Endpoint) {
 		return
 	}
 	switch {
-	case s.hold == policy.HoldReady && ready(was) && !s.publishesAll():
+	case s.hold == policy.HoldReady && kube.EndpointReady(was) && !s.publishesAll():
 		e.Conditions.Ready, e.Conditions.Serving = new(true), new(true)
 		// One ready endpoint without hints makes kube-proxy ignore those of all the others.
 		if e.Hints == nil {
 			e.Hints = was.Hints
 		}
-	case s.hold != policy.HoldWithdrawn && serving(was):
+	case s.hold != policy.HoldWithdrawn && kube.EndpointServing(was):
 		e.Conditions.Serving = new(true)
 	}
 }
@@ -94,7 +86,7 @@ func (s *state) siblings(of *discoveryv1.EndpointSlice) []discoveryv1.EndpointSl
 // reachableElsewhere reports whether another slice has a ready address on a live node.
 func (s *state) reachableElsewhere(slice *discoveryv1.EndpointSlice) bool {
 	return slices.ContainsFunc(s.siblings(slice), func(other discoveryv1.EndpointSlice) bool {
-		return slices.ContainsFunc(other.Endpoints, func(e discoveryv1.Endpoint) bool { return ready(&e) && !s.onLostNode(e.NodeName) })
+		return slices.ContainsFunc(other.Endpoints, func(e discoveryv1.Endpoint) bool { return kube.EndpointReady(&e) && !s.onLostNode(e.NodeName) })
 	})
 }
 
@@ -102,10 +94,10 @@ func (s *state) reachableElsewhere(slice *discoveryv1.EndpointSlice) bool {
 func (s *state) stockSlice(slice *discoveryv1.EndpointSlice) {
 	for i := range slice.Endpoints {
 		e := &slice.Endpoints[i]
-		if s.publishesAll() || terminating(e) {
+		if s.publishesAll() || kube.EndpointTerminating(e) {
 			e.Conditions.Ready = new(s.publishesAll())
 		}
-		if pod := s.target(e.TargetRef); terminating(e) && pod != nil && pod.DeletionTimestamp != nil && !isReady(pod) {
+		if pod := s.target(e.TargetRef); kube.EndpointTerminating(e) && pod != nil && pod.DeletionTimestamp != nil && !kube.PodReady(pod) {
 			e.Conditions.Serving = new(false)
 		}
 	}

@@ -14,9 +14,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/policy"
 )
 
@@ -49,7 +49,7 @@ func (s *state) target(ref *corev1.ObjectReference) *corev1.Pod {
 func (s *state) onLostNode(name *string) bool { return name != nil && s.lost.Has(*name) }
 
 func (s *state) selects(pod *corev1.Pod) bool {
-	return labels.ValidatedSetSelector(s.service.Spec.Selector).Matches(labels.Set(pod.Labels))
+	return kube.Selects(&s.service.Spec, pod.Labels)
 }
 
 // over reports whether a pod's containers have exited or its grace period has run out.
@@ -65,28 +65,12 @@ func (s *state) over(pod *corev1.Pod) bool {
 
 func isPod(ref *corev1.ObjectReference) bool { return ref != nil && ref.Kind == "Pod" }
 
-func isReady(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
-}
-
-// lostSince returns when a node's Ready condition became Unknown, if that is what it is.
-func lostSince(node *corev1.Node) (time.Time, bool) {
-	for _, c := range node.Status.Conditions {
-		if c.Type == corev1.NodeReady && c.Status == corev1.ConditionUnknown {
-			return c.LastTransitionTime.Time, true
-		}
-	}
-	return time.Time{}, false
-}
-
 // lostNodes names the lost nodes. When more than half look lost, the likelier fault is the
 // control plane's, and it names none.
 func lostNodes(nodes []corev1.Node) sets.Set[string] {
 	lost := sets.New[string]()
 	for i := range nodes {
-		if _, is := lostSince(&nodes[i]); is {
+		if kube.NodeLost(&nodes[i]) {
 			lost.Insert(nodes[i].Name)
 		}
 	}

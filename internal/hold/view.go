@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/policy"
 )
 
@@ -41,7 +42,7 @@ func (c *cluster) view(ctx context.Context, key client.ObjectKey) (*view, error)
 	if apierrors.IsNotFound(err) {
 		err = c.live.Get(ctx, key, v.service)
 	}
-	if err != nil || !hasOwnEndpoints(v.service) {
+	if err != nil || !kube.HasSelector(&v.service.Spec) {
 		return nil, client.IgnoreNotFound(err)
 	}
 	var own discoveryv1.EndpointSliceList
@@ -118,10 +119,6 @@ func (v *view) presumeDeleted(ref *corev1.ObjectReference) {
 		pod.DeletionTimestamp = &metav1.Time{Time: v.now.Add(time.Second)}
 		v.fresh[ref.Name] = pod
 	}
-}
-
-func hasOwnEndpoints(service *corev1.Service) bool {
-	return len(service.Spec.Selector) > 0 && service.Spec.Type != corev1.ServiceTypeExternalName
 }
 
 func holdOf(object client.Object) policy.Hold {

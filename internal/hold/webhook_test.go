@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/policy"
 )
 
@@ -125,7 +126,7 @@ func TestManySlices(t *testing.T) {
 		old.Name, old.Endpoints[0].Hints = "web-2", &discoveryv1.EndpointHints{ForZones: []discoveryv1.ForZone{{Name: "east"}}}
 		now := world{hold: policy.HoldReady, pods: map[string]string{"a1": "deleted"}}
 		slice, _ := now.stock()
-		if admit(t, newCluster(now.client(old), nil), nil, slice); !ready(&slice.Endpoints[0]) || slice.Endpoints[0].Hints == nil {
+		if admit(t, newCluster(now.client(old), nil), nil, slice); !kube.EndpointReady(&slice.Endpoints[0]) || slice.Endpoints[0].Hints == nil {
 			t.Errorf("got %+v", slice.Endpoints[0])
 		}
 	})
@@ -135,7 +136,7 @@ func TestManySlices(t *testing.T) {
 			other.Name, other.AddressType = "web-2", family
 			now := world{hold: policy.HoldWithdrawn, publishesAll: true, lost: "1", pods: map[string]string{"a1": ""}}
 			slice, _ := now.stock()
-			if admit(t, newCluster(now.client(other), nil), slice.DeepCopy(), slice); ready(&slice.Endpoints[0]) == withdrawn {
+			if admit(t, newCluster(now.client(other), nil), slice.DeepCopy(), slice); kube.EndpointReady(&slice.Endpoints[0]) == withdrawn {
 				t.Errorf("want withdrawn=%v", withdrawn)
 			}
 		})

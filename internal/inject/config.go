@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/policy"
 	"github.com/drainstop/drainstop/internal/wire"
 )
@@ -68,13 +69,13 @@ func probePeriods(pod *corev1.PodSpec) []wire.Duration {
 // keepHook translates a container's own preStop hook. One that the kubelet could never
 // run is dropped, with a warning.
 func keepHook(c *corev1.Container) (*wire.Hook, string) {
-	switch hook := preStop(c); {
+	switch hook := kube.PreStop(c); {
 	case hook == nil:
 		return nil, ""
 	case hook.Sleep != nil:
 		return sleepHook(time.Duration(hook.Sleep.Seconds) * time.Second), ""
 	case hook.Exec != nil && len(hook.Exec.Command) > 0:
-		if d, plain := plainSleep(hook.Exec.Command); plain {
+		if d, plain := PlainSleep(hook.Exec.Command); plain {
 			return sleepHook(d), ""
 		}
 		return &wire.Hook{Exec: hook.Exec.Command}, ""
@@ -108,8 +109,8 @@ func httpHook(c *corev1.Container, get *corev1.HTTPGetAction) (*wire.Hook, strin
 	return &wire.Hook{HTTP: request}, ""
 }
 
-// plainSleep recognises a command that only sleeps: `sleep 15`, alone or in `sh -c`.
-func plainSleep(command []string) (time.Duration, bool) {
+// PlainSleep recognises a command that only sleeps: `sleep 15`, alone or in `sh -c`.
+func PlainSleep(command []string) (time.Duration, bool) {
 	if len(command) == 3 && slices.Contains([]string{"sh", "bash", "ash", "dash"}, path.Base(command[0])) && command[1] == "-c" {
 		command = strings.Fields(strings.TrimRight(command[2], "; \n"))
 	}

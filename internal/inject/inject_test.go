@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/yaml"
 
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/wire"
 )
 
@@ -37,10 +38,10 @@ func injected(t *testing.T, text string) (*corev1.PodTemplateSpec, Result) {
 
 func configOf(t *testing.T, c corev1.Container) (config wire.Config) {
 	t.Helper()
-	if !isAgentHook(preStop(&c)) {
+	if !isAgentHook(kube.PreStop(&c)) {
 		t.Fatalf("container %s has no agent", c.Name)
 	}
-	if err := json.Unmarshal([]byte(preStop(&c).Exec.Command[2]), &config); err != nil {
+	if err := json.Unmarshal([]byte(kube.PreStop(&c).Exec.Command[2]), &config); err != nil {
 		t.Fatal(err)
 	}
 	return config

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/wire"
 )
 
@@ -104,13 +105,15 @@ func agentHook(config wire.Config) *corev1.LifecycleHandler {
 	return &corev1.LifecycleHandler{Exec: &corev1.ExecAction{Command: []string{wire.AgentPath, "drain", string(encoded)}}}
 }
 
-func isAgentHook(hook *corev1.LifecycleHandler) bool {
-	return hook != nil && hook.Exec != nil && len(hook.Exec.Command) > 0 && hook.Exec.Command[0] == wire.AgentPath
-}
-
-func preStop(c *corev1.Container) *corev1.LifecycleHandler {
-	if c.Lifecycle == nil {
+// AgentConfig returns what the container's agent was told, or nil if it has none.
+func AgentConfig(c *corev1.Container) *wire.Config {
+	config := new(wire.Config)
+	if hook := kube.PreStop(c); !isAgentHook(hook) || json.Unmarshal([]byte(hook.Exec.Command[len(hook.Exec.Command)-1]), config) != nil {
 		return nil
 	}
-	return c.Lifecycle.PreStop
+	return config
+}
+
+func isAgentHook(hook *corev1.LifecycleHandler) bool {
+	return hook != nil && hook.Exec != nil && len(hook.Exec.Command) > 0 && hook.Exec.Command[0] == wire.AgentPath
 }

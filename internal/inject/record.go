@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/policy"
 )
 
@@ -39,7 +40,7 @@ func Reports(annotations map[string]string) bool {
 }
 
 func (r *record) replaceHook(c *corev1.Container, hook *corev1.LifecycleHandler) {
-	if own := preStop(c); own != nil {
+	if own := kube.PreStop(c); own != nil {
 		if r.Hooks == nil {
 			r.Hooks = map[string]*corev1.LifecycleHandler{}
 		}
@@ -75,7 +76,7 @@ func Remove(template *corev1.PodTemplateSpec) error {
 	for i := range pod.Containers {
 		c := &pod.Containers[i]
 		c.VolumeMounts = without(c.VolumeMounts, IsOurMount)
-		if isAgentHook(preStop(c)) {
+		if isAgentHook(kube.PreStop(c)) {
 			if c.Lifecycle.PreStop = r.Hooks[c.Name]; *c.Lifecycle == (corev1.Lifecycle{}) {
 				c.Lifecycle = nil
 			}

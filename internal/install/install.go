@@ -11,6 +11,7 @@ import (
 	"text/template"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
 
@@ -22,6 +23,9 @@ const Name = "drainstop"
 
 // DefaultNamespace is where the controller runs unless told otherwise.
 const DefaultNamespace = "drainstop-system"
+
+// ControllerLabels select the controller's Deployment and its pods, in any namespace.
+var ControllerLabels = labels.Set{"app.kubernetes.io/name": Name, "app.kubernetes.io/component": "controller"}
 
 // Manifest is one object of an installation.
 type Manifest struct {

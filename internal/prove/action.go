@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/scratch"
 )
 
@@ -71,7 +72,7 @@ func (p *Plan) chooseVictim(ctx context.Context) error {
 	slices.SortStableFunc(list.Items, func(a, b corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 	var names []string
 	for _, pod := range list.Items {
-		if !p.workload.owns(&pod) || pod.DeletionTimestamp != nil || !isReady(&pod) {
+		if !p.workload.owns(&pod) || pod.DeletionTimestamp != nil || !kube.PodReady(&pod) {
 			continue
 		}
 		if p.Pod == "" || p.Pod == pod.Name {

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/load"
 )
 
@@ -26,7 +27,7 @@ func (p *Plan) aimAtService(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if selects(service, p.helper().Pod().Labels) {
+	if kube.Selects(&service.Spec, p.helper().Pod().Labels) {
 		return fmt.Errorf("with those --pod-label values, service/%s would send traffic to the load pod; drop one", service.Name)
 	}
 	port, err := choosePort(service, p.Port)
@@ -43,16 +44,12 @@ func (p *Plan) aimAtService(ctx context.Context) error {
 	return nil
 }
 
-func selects(s corev1.Service, podLabels labels.Set) bool {
-	return len(s.Spec.Selector) > 0 && s.Spec.Type != corev1.ServiceTypeExternalName && labels.SelectorFromSet(s.Spec.Selector).Matches(podLabels)
-}
-
-func isHeadless(s corev1.Service) bool { return s.Spec.ClusterIP == corev1.ClusterIPNone }
+func isHeadless(s corev1.Service) bool { return kube.Headless(&s.Spec) }
 
 // chooseService prefers a Service with an address to a headless one, and then the one
 // that has the workload's name.
 func chooseService(all []corev1.Service, r reference, podLabels labels.Set, wanted string) (corev1.Service, error) {
-	found := slices.DeleteFunc(slices.Clone(all), func(s corev1.Service) bool { return !selects(s, podLabels) })
+	found := slices.DeleteFunc(slices.Clone(all), func(s corev1.Service) bool { return !kube.Selects(&s.Spec, podLabels) })
 	if len(found) == 0 {
 		return corev1.Service{}, fmt.Errorf("no Service selects the pods of %s; say where to send the load with --url", r)
 	}
@@ -88,13 +85,8 @@ func choosePort(s corev1.Service, wanted string) (corev1.ServicePort, error) {
 	return corev1.ServicePort{}, fmt.Errorf("the ports of service/%s are %s; choose one with --port", s.Name, strings.Join(choices, ", "))
 }
 
-// protocolOf reads a port's appProtocol, or else the start of its name, as meshes do.
 func protocolOf(port corev1.ServicePort) string {
-	hint, _, _ := strings.Cut(port.Name, "-")
-	if port.AppProtocol != nil {
-		hint = strings.ToLower(strings.TrimPrefix(*port.AppProtocol, "kubernetes.io/"))
-	}
-	switch {
+	switch hint := kube.AppProtocol(port); {
 	case slices.Contains(load.Protocols(), hint):
 		return hint
 	case hint == "http2":

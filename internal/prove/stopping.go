@@ -7,14 +7,14 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/drainstop/drainstop/internal/inject"
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/link"
 	"github.com/drainstop/drainstop/internal/screen"
 	"github.com/drainstop/drainstop/internal/wire"
@@ -35,15 +35,6 @@ func servers(pod *corev1.Pod) []corev1.Container {
 	return withPorts
 }
 
-func preStop(c corev1.Container) *corev1.LifecycleHandler {
-	if c.Lifecycle == nil {
-		return nil
-	}
-	return c.Lifecycle.PreStop
-}
-
-var sleepCommand = regexp.MustCompile(`^(?:\S*sh -c )?(?:\S*/)?sleep (\d+(?:\.\d+)?)s?;?$`)
-
 // hookLength returns how long a hook delays the stop signal, if that can be told.
 func hookLength(hook *corev1.LifecycleHandler) (Seconds, bool) {
 	switch {
@@ -52,10 +43,8 @@ func hookLength(hook *corev1.LifecycleHandler) (Seconds, bool) {
 	case hook.Sleep != nil:
 		return Seconds(hook.Sleep.Seconds), true
 	case hook.Exec != nil:
-		if match := sleepCommand.FindStringSubmatch(strings.TrimSpace(strings.Join(hook.Exec.Command, " "))); match != nil {
-			length, err := strconv.ParseFloat(match[1], 64)
-			return Seconds(length), err == nil
-		}
+		length, plain := inject.PlainSleep(hook.Exec.Command)
+		return link.Of(length), plain
 	}
 	return 0, false
 }
@@ -72,10 +61,10 @@ func (w *watcher) seeDeletion(ctx context.Context, l *lane, pod *corev1.Pod) {
 	w.note(l, now, Deleted, fmt.Sprintf("grace period %.0fs", float64(l.Grace)))
 	for i, c := range servers(pod) {
 		// A native sidecar gets its signal only after the others have exited.
-		if length, known := hookLength(preStop(c)); known && c.RestartPolicy == nil {
+		if length, known := hookLength(kube.PreStop(&c)); known && c.RestartPolicy == nil {
 			l.Containers[i].Signal = new(now + min(length, l.Grace))
 		}
-		if hook := preStop(c); hook != nil && hook.Exec != nil && slices.Index(hook.Exec.Command, wire.AgentPath) == 0 {
+		if inject.AgentConfig(&c) != nil {
 			go w.followAgent(ctx, l, i, c.Name)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/drainstop/drainstop/internal/inject"
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/link"
 	"github.com/drainstop/drainstop/internal/scratch"
 	"github.com/drainstop/drainstop/internal/screen"
@@ -110,14 +111,14 @@ func (w *watcher) seePod(ctx context.Context, pod *corev1.Pod, gone bool) {
 	defer w.mu.Unlock()
 	l, now := w.byUID[pod.UID], w.now()
 	if l == nil {
-		over := pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+		over := pod.DeletionTimestamp != nil || kube.PodEnded(pod)
 		if over || !w.workload.owns(pod) {
 			return
 		}
 		l = &lane{uid: pod.UID, Pod: Pod{Name: pod.Name, New: !w.zero.IsZero(), Agent: inject.Injected(pod.Annotations)}}
 		for _, c := range servers(pod) {
 			l.Probed = l.Probed || c.ReadinessProbe != nil || c.StartupProbe != nil
-			l.Containers = append(l.Containers, Container{Name: c.Name, Hooked: preStop(c) != nil})
+			l.Containers = append(l.Containers, Container{Name: c.Name, Hooked: kube.PreStop(&c) != nil})
 		}
 		w.lanes, w.byUID[pod.UID] = append(w.lanes, l), l
 		w.note(l, now, Created, "")
@@ -132,7 +133,7 @@ func (w *watcher) seePod(ctx context.Context, pod *corev1.Pod, gone bool) {
 		w.seeDeletion(ctx, l, pod)
 	}
 	w.seeExits(l, pod)
-	if _, ended := l.Ended(); l.ready != isReady(pod) && !ended {
+	if _, ended := l.Ended(); l.ready != kube.PodReady(pod) && !ended {
 		if l.ready = !l.ready; l.ready {
 			w.note(l, now, Ready, "")
 		} else {
@@ -142,12 +143,6 @@ func (w *watcher) seePod(ctx context.Context, pod *corev1.Pod, gone bool) {
 	if gone {
 		w.note(l, w.now(), Gone, "")
 	}
-}
-
-func isReady(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
 }
 
 func (w *watcher) seeSlice(slice *discoveryv1.EndpointSlice, gone bool) {

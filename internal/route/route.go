@@ -9,9 +9,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/policy"
 	"github.com/drainstop/drainstop/internal/wire"
 )
@@ -67,8 +67,7 @@ func (n *Namespace) Services(pod *corev1.Pod, also ...string) []*corev1.Service 
 	var found []*corev1.Service
 	for i := range n.services {
 		s := &n.services[i]
-		selects := len(s.Spec.Selector) > 0 && labels.ValidatedSetSelector(s.Spec.Selector).Matches(labels.Set(pod.Labels))
-		if s.Spec.Type != corev1.ServiceTypeExternalName && (selects || slices.Contains(also, s.Name)) {
+		if kube.Selects(&s.Spec, pod.Labels) || s.Spec.Type != corev1.ServiceTypeExternalName && slices.Contains(also, s.Name) {
 			found = append(found, s)
 		}
 	}
@@ -101,7 +100,7 @@ func (n *Namespace) Routes(pod *corev1.Pod, services []*corev1.Service, floors F
 func ownEntries(s *corev1.Service) []entry {
 	name := "service/" + s.Name
 	entries := []entry{{wire.RouteClusterIP, name}}
-	if s.Spec.ClusterIP == corev1.ClusterIPNone {
+	if kube.Headless(&s.Spec) {
 		entries[0].kind = wire.RouteHeadless
 	}
 	if s.Spec.Type == corev1.ServiceTypeLoadBalancer {
@@ -128,9 +127,9 @@ func neverStops(s *corev1.Service) string {
 
 func bypassesKubeProxy(pod *corev1.Pod, s *corev1.Service) string {
 	switch {
-	case policy.MeshPorts(&pod.Spec) != nil || pod.Annotations["ambient.istio.io/redirection"] == "enabled":
+	case policy.MeshPorts(&pod.Spec) != nil || pod.Annotations[kube.AmbientAnnotation] == "enabled":
 		return "the pod is in a mesh"
-	case s.Labels["service.kubernetes.io/service-proxy-name"] != "":
+	case kube.OtherProxy(s.Labels):
 		return "kube-proxy doesn't serve it"
 	}
 	return ""

@@ -14,6 +14,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/drainstop/drainstop/internal/kube"
 )
 
 // Mode is how HAProxy treats a port.
@@ -129,10 +131,7 @@ func (s *Spec) addPort(from corev1.ServicePort) {
 		return
 	}
 	p := port{ServicePort: from, Listen: firstListenPort + int32(len(s.ports)), Mode: s.Mode}
-	protocol, _, _ := strings.Cut(from.Name, "-")
-	if from.AppProtocol != nil {
-		protocol = strings.ToLower(strings.TrimPrefix(*from.AppProtocol, "kubernetes.io/"))
-	}
+	protocol := kube.AppProtocol(from)
 	p.h2c = protocol == "h2c" || protocol == "grpc"
 	switch {
 	case s.Mode == TCP:

@@ -18,6 +18,7 @@ import (
 	"github.com/drainstop/drainstop/internal/hold"
 	"github.com/drainstop/drainstop/internal/inject"
 	"github.com/drainstop/drainstop/internal/install"
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/policy"
 	"github.com/drainstop/drainstop/internal/route"
 	"github.com/drainstop/drainstop/internal/wire"
@@ -82,7 +83,7 @@ func (c *collection) tolerate(err error, consequence string) error {
 
 func (c *collection) controller(ctx context.Context) error {
 	var found appsv1.DeploymentList
-	own := client.MatchingLabels{"app.kubernetes.io/name": install.Name, "app.kubernetes.io/component": "controller"}
+	own := client.MatchingLabels(install.ControllerLabels)
 	err := c.Reader.List(ctx, &found, own)
 	if apierrors.IsForbidden(err) {
 		if c.Reader.List(ctx, &found, own, client.InNamespace(install.DefaultNamespace)) == nil && len(found.Items) > 0 {
@@ -135,7 +136,7 @@ func (c *collection) drains(ctx context.Context) error {
 
 	for i := range c.pods {
 		pod := &c.pods[i]
-		if pod.DeletionTimestamp == nil || !inject.Injected(pod.Annotations) || finished(pod) || ended[pod.UID] {
+		if pod.DeletionTimestamp == nil || !inject.Injected(pod.Annotations) || kube.PodEnded(pod) || ended[pod.UID] {
 			continue
 		}
 		drain := Drain{Namespace: pod.Namespace, Pod: pod.Name, Since: workload.DeletedAt(pod).UTC(), Deadline: pod.DeletionTimestamp.UTC()}
@@ -173,8 +174,4 @@ func (c *collection) holds(ctx context.Context) error {
 // answers reports whether a controller can be expected to answer.
 func (c *collection) answers() bool {
 	return c.Controller.State == Running || c.Controller.State == Unknown
-}
-
-func finished(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }

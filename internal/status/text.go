@@ -6,7 +6,6 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
@@ -40,14 +39,14 @@ type page struct {
 }
 
 func (p *page) heading(text string)     { fmt.Fprintf(p, "\n%s\n", p.on.Bold.Render(text)) }
-func (p *page) say(prefix, text string) { fmt.Fprintln(p, p.on.Wrap(prefix, printable(text))) }
+func (p *page) say(prefix, text string) { fmt.Fprintln(p, p.on.Wrap(prefix, screen.Printable(text))) }
 
 func (p *page) table(rows [][]string) {
 	var out strings.Builder
 	w := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for _, cell := range row {
-			fmt.Fprint(w, "\t", printable(cell))
+			fmt.Fprint(w, "\t", screen.Printable(cell))
 		}
 		fmt.Fprintln(w)
 	}
@@ -55,16 +54,6 @@ func (p *page) table(rows [][]string) {
 	for line := range strings.Lines(out.String()) {
 		fmt.Fprintln(p, strings.TrimRight(line, " \n"))
 	}
-}
-
-// printable keeps what a pod reported from steering the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if !unicode.IsPrint(r) {
-			return ' '
-		}
-		return r
-	}, text)
 }
 
 func (p *page) name(namespace, name string) string {

@@ -3,7 +3,6 @@ package status
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/drainstop/drainstop/internal/inject"
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/policy"
 	"github.com/drainstop/drainstop/internal/route"
 	"github.com/drainstop/drainstop/internal/router"
@@ -34,7 +34,7 @@ func (c *collection) workloads(ctx context.Context) error {
 	for i := range c.pods {
 		pod := &c.pods[i]
 		config := agentConfig(pod)
-		if finished(pod) || config == nil && !c.optedIn(pod, enabled[pod.Namespace]) {
+		if kube.PodEnded(pod) || config == nil && !c.optedIn(pod, enabled[pod.Namespace]) {
 			continue
 		}
 		if _, loaded := namespaces[pod.Namespace]; !loaded {
@@ -113,15 +113,9 @@ func ownerOf(pod *corev1.Pod) string {
 
 // agentConfig returns what the pod's agents were told, with the longest sleep of any.
 func agentConfig(pod *corev1.Pod) (found *wire.Config) {
-	for _, c := range pod.Spec.Containers {
-		if c.Lifecycle == nil || c.Lifecycle.PreStop == nil || c.Lifecycle.PreStop.Exec == nil {
-			continue
-		}
-		var config wire.Config
-		command := c.Lifecycle.PreStop.Exec.Command
-		if len(command) > 1 && command[0] == wire.AgentPath && json.Unmarshal([]byte(command[len(command)-1]), &config) == nil &&
-			(found == nil || sleepOf(&config) > sleepOf(found)) {
-			found = &config
+	for i := range pod.Spec.Containers {
+		if config := inject.AgentConfig(&pod.Spec.Containers[i]); config != nil && (found == nil || sleepOf(config) > sleepOf(found)) {
+			found = config
 		}
 	}
 	return found

@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/route"
 	"github.com/drainstop/drainstop/internal/wire"
 	"github.com/drainstop/drainstop/internal/workload"
@@ -38,7 +39,7 @@ func Index(ctx context.Context, indexer client.FieldIndexer) error {
 		}),
 		indexer.IndexField(ctx, &discoveryv1.EndpointSlice{}, byReadyService, func(object client.Object) []string {
 			for _, e := range object.(*discoveryv1.EndpointSlice).Endpoints {
-				if isReady(e) {
+				if kube.EndpointReady(&e) {
 					return []string{object.GetLabels()[discoveryv1.LabelServiceName]}
 				}
 			}
@@ -53,8 +54,6 @@ func stem(name string) string { return name[:strings.LastIndexByte(name, '-')+1]
 func isFor(e *discoveryv1.Endpoint, pod *corev1.Pod) bool {
 	return e.TargetRef != nil && e.TargetRef.UID == pod.UID
 }
-
-func isReady(e discoveryv1.Endpoint) bool { return ptr.Deref(e.Conditions.Ready, true) }
 
 func (w *Witness) slices(ctx context.Context, pod *corev1.Pod, index, value string) ([]discoveryv1.EndpointSlice, error) {
 	var list discoveryv1.EndpointSliceList
@@ -93,7 +92,7 @@ func (w *Witness) standingIn(ctx context.Context, pod *corev1.Pod, service *core
 		for _, e := range slice.Endpoints {
 			if !isFor(&e, pod) {
 				continue
-			} else if isReady(e) {
+			} else if kube.EndpointReady(&e) {
 				return stillReady, nil
 			}
 			serving = serving || ptr.Deref(e.Conditions.Serving, false)
@@ -105,7 +104,7 @@ func (w *Witness) standingIn(ctx context.Context, pod *corev1.Pod, service *core
 	others, err := w.slices(ctx, pod, byReadyService, service.Name)
 	for _, slice := range others {
 		for _, e := range slice.Endpoints {
-			if isReady(e) && (!nodeLocal(service) || ptr.Deref(e.NodeName, "") == pod.Spec.NodeName) {
+			if kube.EndpointReady(&e) && (!nodeLocal(service) || ptr.Deref(e.NodeName, "") == pod.Spec.NodeName) {
 				return removed, nil
 			}
 		}

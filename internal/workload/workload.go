@@ -3,7 +3,6 @@ package workload
 
 import (
 	"context"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/wire"
 )
 
@@ -53,9 +53,7 @@ func (f Finder) Of(ctx context.Context, pod *corev1.Pod) Workload {
 	}
 	if pod.DeletionTimestamp == nil {
 		w.Reason = wire.ReasonUnknown
-	} else if slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.DisruptionTarget && c.Status == corev1.ConditionTrue
-	}) {
+	} else if kube.PodIs(pod, corev1.DisruptionTarget) {
 		w.Reason = wire.ReasonEviction
 	}
 	return w

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/policy"
 	"github.com/drainstop/drainstop/test/rig"
 	"github.com/drainstop/drainstop/test/tally"
@@ -70,7 +71,7 @@ func awaitLife(ns *rig.Namespace, pod *corev1.Pod, what string, done func(rig.Li
 
 func awaitReadyPod(ns *rig.Namespace, pod *corev1.Pod) *corev1.Pod {
 	ns.T.Helper()
-	return awaitLife(ns, pod, "to be ready", func(l rig.Life) bool { return rig.IsReady(l.Pod) }).Pod
+	return awaitLife(ns, pod, "to be ready", func(l rig.Life) bool { return kube.PodReady(l.Pod) }).Pod
 }
 
 // leftDNS returns when ip first stopped being among the answers, or zero.

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/drainstop/drainstop/internal/hold"
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/policy"
 	"github.com/drainstop/drainstop/test/rig"
 )
@@ -104,7 +105,7 @@ func startSteadyHolds(ns *rig.Namespace) steadyHolds {
 		w.Await(h.pod, rig.Published, rig.Published)
 	}
 	rig.Check(ns.T, ns.Client.Delete(ns.T.Context(), h.pod.DeepCopy(), client.GracePeriodSeconds(600)))
-	awaitLife(ns, h.pod, "to fail its probe", func(l rig.Life) bool { return !rig.IsReady(l.Pod) })
+	awaitLife(ns, h.pod, "to fail its probe", func(l rig.Life) bool { return !kube.PodReady(l.Pod) })
 	h.awaitHeld()
 	return h
 }

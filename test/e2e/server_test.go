@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/policy"
 	"github.com/drainstop/drainstop/test/rig"
 	"github.com/drainstop/drainstop/test/tally"
@@ -107,7 +108,7 @@ func TestOwnHooksAreKept(t *testing.T) {
 	ns := rig.New(t)
 	ns.Apply(`{"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "quota"}, "spec": {"hard": {"limits.memory": "1Gi", "limits.cpu": "4"}}}`)
 	ns.Apply(rig.Drainstop(t, []byte(strings.ReplaceAll(ownHooksPod, "IMAGE", shellServerImage(t))), "inject", "--image", rig.DrainstopImage(t)))
-	rig.Await(t, "the pod", func() bool { return len(ns.Lives("web")) > 0 && rig.IsReady(ns.Lives("web")[0].Pod) })
+	rig.Await(t, "the pod", func() bool { return len(ns.Lives("web")) > 0 && kube.PodReady(ns.Lives("web")[0].Pod) })
 	pod := ns.Lives("web")[0].Pod
 	if pod.Status.QOSClass != corev1.PodQOSGuaranteed {
 		t.Errorf("the QoS class is %s", pod.Status.QOSClass)

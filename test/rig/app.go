@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/drainstop/drainstop/internal/kube"
 )
 
 // Port is where test apps listen. Their Services use port 80.
@@ -142,7 +144,7 @@ func (w *Workload) URL(path string) string { return "http://" + w.Address + path
 func (w *Workload) Pods() []*corev1.Pod {
 	var pods []*corev1.Pod
 	for _, life := range w.ns.Lives(w.Name) {
-		if life.Deleted.IsZero() && IsReady(life.Pod) {
+		if life.Deleted.IsZero() && kube.PodReady(life.Pod) {
 			pods = append(pods, life.Pod)
 		}
 	}
@@ -161,7 +163,7 @@ func (w *Workload) Settle(without ...*corev1.Pod) {
 	Await(w.ns.T, w.Name+" to settle", func() bool {
 		present := slices.DeleteFunc(w.ns.Lives(w.Name), func(l Life) bool { return !l.Gone.IsZero() })
 		return len(present) == int(w.Replicas) && !slices.ContainsFunc(present, func(l Life) bool {
-			return !l.Deleted.IsZero() || !IsReady(l.Pod) ||
+			return !l.Deleted.IsZero() || !kube.PodReady(l.Pod) ||
 				slices.ContainsFunc(without, func(p *corev1.Pod) bool { return p.UID == l.Pod.UID })
 		})
 	})

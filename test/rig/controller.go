@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/drainstop/drainstop/internal/install"
+	"github.com/drainstop/drainstop/internal/kube"
 )
 
 // ControllerKey names the controller's Deployment, Service and Secret.
@@ -50,9 +51,7 @@ func DownNodes(t testing.TB) (names []string) {
 	var nodes corev1.NodeList
 	Check(t, Connect(t).Client.List(context.Background(), &nodes))
 	for _, node := range nodes.Items {
-		if !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-		}) {
+		if !kube.NodeReady(&node) {
 			names = append(names, node.Name)
 		}
 	}
@@ -93,7 +92,7 @@ func ControllerPods(t testing.TB) []corev1.Pod {
 	t.Helper()
 	var pods corev1.PodList
 	Check(t, Connect(t).Client.List(context.Background(), &pods, client.InNamespace(ControllerKey.Namespace),
-		client.MatchingLabels{"app.kubernetes.io/name": install.Name, "app.kubernetes.io/component": "controller"}))
+		client.MatchingLabels(install.ControllerLabels)))
 	return pods.Items
 }
 
@@ -138,7 +137,7 @@ func ControllerMetrics(t testing.TB, prefix string) []string {
 	t.Helper()
 	var lines []string
 	for _, pod := range ControllerPods(t) {
-		if pod.DeletionTimestamp != nil || !IsReady(&pod) {
+		if pod.DeletionTimestamp != nil || !kube.PodReady(&pod) {
 			continue
 		}
 		body, err := Connect(t).Kube.CoreV1().Pods(pod.Namespace).ProxyGet("http", pod.Name, "8080", "/metrics", nil).DoRaw(t.Context())

@@ -12,6 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/drainstop/drainstop/internal/kube"
 )
 
 // Life is what a test saw of one pod. A time is zero until it has happened.
@@ -105,7 +107,7 @@ func (r *recorder) see(ctx context.Context, object any, gone bool) {
 		}
 	}
 	deleted := gone || pod.DeletionTimestamp != nil
-	mark(&life.Ready, IsReady(pod))
+	mark(&life.Ready, kube.PodReady(pod))
 	mark(&life.Deleted, deleted)
 	mark(&life.Exited, gone || deleted && !running)
 	mark(&life.Gone, gone)
@@ -145,11 +147,4 @@ func (r *recorder) dump(t testing.TB) {
 		t.Logf("pod %s (%s) ready %s deleted %s exited %s%s", life.Pod.Name, life.Pod.Status.Phase,
 			life.Ready.Format(clock), life.Deleted.Format(clock), life.Exited.Format(clock), &log)
 	}
-}
-
-// IsReady reports the pod's Ready condition.
-func IsReady(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
 }

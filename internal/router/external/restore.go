@@ -8,10 +8,10 @@ import (
 	"time"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/drainstop/drainstop/internal/haproxy"
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/router"
 )
 
@@ -107,8 +107,7 @@ func (r readiness) list(ctx context.Context, namespace string) map[netip.Addr][]
 	ready := map[netip.Addr][]discoveryv1.Endpoint{}
 	for _, slice := range list.Items {
 		for _, endpoint := range slice.Endpoints {
-			c := endpoint.Conditions
-			if endpoint.TargetRef == nil || len(endpoint.Addresses) == 0 || !ptr.Deref(c.Ready, true) || !ptr.Deref(c.Serving, true) {
+			if endpoint.TargetRef == nil || len(endpoint.Addresses) == 0 || !kube.EndpointReady(&endpoint) || !kube.EndpointServing(&endpoint) {
 				continue
 			}
 			if address, err := netip.ParseAddr(endpoint.Addresses[0]); err == nil {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/drainstop/drainstop/internal/kube"
 	"github.com/drainstop/drainstop/internal/route"
 	"github.com/drainstop/drainstop/internal/router"
 	"github.com/drainstop/drainstop/internal/wire"
@@ -71,7 +72,7 @@ func New(proxy Proxy, cache client.Reader, api client.Client, namespace string, 
 func (w *Witness) Witness(ctx context.Context, pod *corev1.Pod, _ []*corev1.Service) []route.Testimony {
 	// A pod on its node's network shares its address with every node port, and one that
 	// has ended may have passed its address on. Neither may take servers out.
-	if pod.DeletionTimestamp == nil || pod.Spec.HostNetwork || hasEnded(pod) {
+	if pod.DeletionTimestamp == nil || pod.Spec.HostNetwork || kube.PodEnded(pod) {
 		return nil
 	}
 	name := "haproxy/" + w.finder.String()
@@ -171,14 +172,10 @@ func (w *Witness) publish(pods []*corev1.Pod, words map[types.UID][]route.Testim
 // livePod returns the pod, which must not be changed, if it still holds its address.
 func (w *Witness) livePod(ctx context.Context, key client.ObjectKey, uid types.UID) *corev1.Pod {
 	var pod corev1.Pod
-	if w.cache.Get(ctx, key, &pod, client.UnsafeDisableDeepCopy) != nil || pod.UID != uid || hasEnded(&pod) {
+	if w.cache.Get(ctx, key, &pod, client.UnsafeDisableDeepCopy) != nil || pod.UID != uid || kube.PodEnded(&pod) {
 		return nil
 	}
 	return &pod
-}
-
-func hasEnded(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
 func isClosed(c chan struct{}) bool {
