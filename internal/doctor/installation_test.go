@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/fake"
 
-	"github.com/drainstop/drainstop/internal/scratch"
 	"github.com/drainstop/drainstop/internal/install"
+	"github.com/drainstop/drainstop/internal/scratch"
 )
 
 func examine(t *testing.T, objects ...runtime.Object) (*Result, string) {

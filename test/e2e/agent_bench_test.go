@@ -62,15 +62,15 @@ func (s spread) String() string {
 	return fmt.Sprintf("%.1f (%.1f–%.1f)", s.at(0.5), s.at(0), s.at(1))
 }
 
-// BenchmarkRelease measures how long after its limit a pod gets its stop signal. Requests
-// reach each pod 50 times a second until its route goes, so the end of its last request is
+// BenchmarkRelease measures how long after its limit a pod is released, and gets its stop signal.
+// Requests reach each pod 50 times a second until its route goes, so the end of its last request is
 // the later of the two limits, or up to 20 ms before it. An idle pod's limit is the delete.
 func BenchmarkRelease(b *testing.B) {
 	rig.Controller(b)
 	for _, c := range []struct {
 		name, wait string
 		runs       int
-	}{{"idle", "", 10}, {"fast", "100ms", 30}, {"slow", "3s", 10}} {
+	}{{"idle", "", 10}, {"fast", "100ms", 50}, {"slow", "3s", 10}} {
 		b.Run(c.name, func(b *testing.B) {
 			ns := rig.New(b, policy.EnabledLabel, "true")
 			web := ns.Deploy(oneContainer(2, ns.Server("-graceful")))
@@ -84,16 +84,19 @@ func BenchmarkRelease(b *testing.B) {
 				web.Delete(pod)
 				web.Settle(pod)
 			}
-			var late spread
+			var released, signalled spread
 			for _, life := range web.Ended() {
 				signal, limit := life.Find("got SIGTERM")[0], life.Deleted
 				if ended, _ := strconv.ParseInt(signal.Text[strings.LastIndex(signal.Text, " ")+1:], 10, 64); ended > limit.UnixNano() {
 					limit = time.Unix(0, ended)
 				}
-				late = append(late, signal.At.Sub(limit))
+				signalled = append(signalled, signal.At.Sub(limit))
+				released = append(released, life.Find("release: verdict")[0].At.Sub(limit))
 			}
-			b.ReportMetric(late.at(0.5), "median-s")
-			b.ReportMetric(late.at(0.99), "p99-s")
+			for name, late := range map[string]spread{"release": released, "SIGTERM": signalled} {
+				b.ReportMetric(late.at(0.5), name+"-median-s")
+				b.ReportMetric(late.at(0.99), name+"-p99-s")
+			}
 		})
 	}
 }

@@ -1,3 +1,5 @@
+//go:build long
+
 package e2e
 
 import (
@@ -11,6 +13,7 @@ import (
 // it quits. One replica takes the whole load, so each rollout is one stop. Both ways wait
 // 3 s and send SIGQUIT; they differ only in who picks the instant.
 func BenchmarkIdleClose(b *testing.B) {
+	const stops = 8
 	for _, shape := range []struct {
 		name  string
 		flags []string
@@ -29,7 +32,7 @@ func BenchmarkIdleClose(b *testing.B) {
 				// Detach gets half the timeout.
 				web := w.deploy(ns, oneContainer(1, c, policy.TimeoutKey, "6s"))
 				load := ns.Load(web.URL("/"), append(shape.flags, "-most", "1")...)
-				for b.Loop() {
+				for range stops {
 					web.Restart()
 				}
 				result := load.Stop()
@@ -43,8 +46,8 @@ func BenchmarkIdleClose(b *testing.B) {
 						}
 					}
 				}
-				b.ReportMetric(float64(result.Lost)/float64(b.N), "lost/stop")
-				b.ReportMetric(float64(hit)/float64(b.N), "lossy-stops/stop")
+				b.ReportMetric(float64(result.Lost), "lost")
+				b.ReportMetric(float64(hit), "lossy-stops")
 			})
 		}
 	}

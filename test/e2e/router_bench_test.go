@@ -26,8 +26,8 @@ import (
 )
 
 // BenchmarkRouterThroughput compares the router with the same HAProxy on the same node
-// and with the same share of it, whose servers are in its configuration and which has no manager and none of the router's
-// rules. An iteration gives each a second, in short turns, so that noise falls on both.
+// and with the same share of it, whose servers are in its configuration and which has no
+// manager and none of the router's rules. They take short turns, so that noise falls on both.
 func BenchmarkRouterThroughput(b *testing.B) {
 	rig.NeedLab(b) // the client dials the pods
 	ns := rig.New(b)
@@ -41,19 +41,17 @@ func BenchmarkRouterThroughput(b *testing.B) {
 		pod.NodeName, pod.Containers[0].Resources = routerPod.Spec.NodeName, routerPod.Spec.Containers[0].Resources
 	}).Pods()[0]
 
-	const turn, turns = 100 * time.Millisecond, 5
+	const turn, each = 100 * time.Millisecond, 10 * time.Second
 	routed, static := dialMany(b, routerPod), dialMany(b, staticPod)
 	var viaRouter, viaStatic int64
-	for b.Loop() {
-		for range turns {
-			viaRouter += saturate(b, routed, turn)
-			viaStatic += saturate(b, static, turn) + saturate(b, static, turn)
-			viaRouter += saturate(b, routed, turn)
-		}
+	for range each / (2 * turn) {
+		viaRouter += saturate(b, routed, turn)
+		viaStatic += saturate(b, static, turn) + saturate(b, static, turn)
+		viaRouter += saturate(b, routed, turn)
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(float64(viaRouter)/float64(b.N), "router-req/s")
-	b.ReportMetric(float64(viaStatic)/float64(b.N), "static-req/s")
+	b.ReportMetric(float64(viaRouter)/each.Seconds(), "router-req/s")
+	b.ReportMetric(float64(viaStatic)/each.Seconds(), "static-req/s")
 	b.ReportMetric(100*float64(viaRouter)/float64(viaStatic), "%-of-static")
 }
 
@@ -130,7 +128,7 @@ func BenchmarkRouterDrainLatency(b *testing.B) {
 		return 0
 	}
 	var times []time.Duration
-	for b.Loop() {
+	for range 100 {
 		times = append(times, change(haproxy.Drain))
 		change(haproxy.Ready)
 		time.Sleep(50 * time.Millisecond)
