@@ -98,12 +98,12 @@ func (c *client) reusing(ctx context.Context, a *attempt) error {
 			c.pool.put(kept)
 		}
 		err := kept.exchange(ctx, a)
-		switch {
+		switch _, answered := errors.AsType[answerError](err); {
 		case c.pool.shared && ctx.Err() != nil:
 			// A peer that vanished sends no reset, and would swallow requests for minutes.
 			c.pool.drop(kept)
 		case c.pool.shared:
-		case err == nil:
+		case err == nil, answered:
 			c.pool.put(kept)
 		default:
 			kept.retire()

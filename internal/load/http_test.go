@@ -106,11 +106,14 @@ func TestSendsTheUsersRequest(t *testing.T) {
 }
 
 func TestPoolIsFilledAndKept(t *testing.T) {
-	for _, scheme := range []string{"http", "h2c"} {
-		t.Run(scheme, func(t *testing.T) {
+	for _, c := range []struct {
+		scheme string
+		status int
+	}{{"http", http.StatusOK}, {"h2c", http.StatusOK}, {"http", http.StatusServiceUnavailable}} {
+		t.Run(c.scheme+" "+http.StatusText(c.status), func(t *testing.T) {
 			t.Parallel()
 			var opened atomic.Int64
-			spec := specFor(serveHTTP(t, scheme, func(http.ResponseWriter, *http.Request) {}, func(s *httptest.Server) {
+			spec := specFor(serveHTTP(t, c.scheme, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(c.status) }, func(s *httptest.Server) {
 				s.Config.ConnContext = func(ctx context.Context, _ net.Conn) context.Context { opened.Add(1); return ctx }
 			}), Pooled)
 			spec.Pool, spec.MaxInFlight = 5, 1
