@@ -14,6 +14,7 @@ const sliceController = "endpointslice-controller.k8s.io"
 
 // holdSlice applies the hold to next, which is about to replace old. It changes conditions
 // and never membership, since Kubernetes would put a missing endpoint in another slice.
+// It replaces an endpoint's pointers and never writes through them.
 func (s *state) holdSlice(old, next *discoveryv1.EndpointSlice) {
 	if s.hold == policy.NoHold {
 		return

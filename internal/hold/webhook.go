@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"reflect"
+	"slices"
 	"strconv"
 	"time"
 
@@ -27,9 +28,9 @@ func (c *cluster) Handle(ctx context.Context, request admission.Request) admissi
 	var err error
 	switch request.Kind.Kind {
 	case "EndpointSlice":
-		response, err = mutate(request, func(old, next *discoveryv1.EndpointSlice) error { return c.admitSlice(ctx, old, next) }, diffSlices)
+		response, err = mutate(ctx, request, c.admitSlice)
 	case "Endpoints":
-		response, err = mutate(request, func(old, next *corev1.Endpoints) error { return c.admitEndpoints(ctx, old, next) }, diff)
+		response, err = mutate(ctx, request, c.admitEndpoints)
 	default:
 		var service corev1.Service
 		err = review.Decode(request.Object.Raw, &service)
@@ -43,29 +44,23 @@ func (c *cluster) Handle(ctx context.Context, request admission.Request) admissi
 	return response
 }
 
-// mutate patches only what change changed, so fields that are newer than this program survive.
-func mutate[T any, P interface {
-	*T
-	DeepCopy() P
-}](request admission.Request, change func(old, next P) error, compare func(before, after P) ([]jsonpatch.Operation, error)) (admission.Response, error) {
-	old, next := P(new(T)), P(new(T))
-	if err := review.Decode(request.Object.Raw, (*T)(next)); err != nil {
+type patch = []jsonpatch.Operation
+
+func mutate[T any](ctx context.Context, request admission.Request, admit func(ctx context.Context, old, next *T) (patch, error)) (admission.Response, error) {
+	var old, next T
+	err := review.Decode(request.Object.Raw, &next)
+	if err == nil && len(request.OldObject.Raw) > 0 {
+		err = review.Decode(request.OldObject.Raw, &old)
+	}
+	if err != nil {
 		return admission.Response{}, err
 	}
-	if len(request.OldObject.Raw) > 0 {
-		if err := review.Decode(request.OldObject.Raw, (*T)(old)); err != nil {
-			return admission.Response{}, err
-		}
-	}
-	before := next.DeepCopy()
-	if err := change(old, next); err != nil {
-		return admission.Response{}, err
-	}
-	operations, err := compare(before, next)
+	operations, err := admit(ctx, &old, &next)
 	return admission.Patched("", operations...), err
 }
 
-func diff[T any](before, after *T) ([]jsonpatch.Operation, error) {
+// diff has only what changed, so fields that are newer than this program survive.
+func diff[T any](before, after *T) (patch, error) {
 	from, err := json.Marshal(before)
 	if err != nil {
 		return nil, err
@@ -79,9 +74,9 @@ func diff[T any](before, after *T) ([]jsonpatch.Operation, error) {
 
 // diffSlices encodes only the endpoints that differ, which halves the time for a full
 // slice. A hold changes nothing else, and moves none.
-func diffSlices(before, after *discoveryv1.EndpointSlice) (all []jsonpatch.Operation, _ error) {
-	for i := range after.Endpoints {
-		if was, is := &before.Endpoints[i], &after.Endpoints[i]; !reflect.DeepEqual(was, is) {
+func diffSlices(before, after []discoveryv1.Endpoint) (all patch, _ error) {
+	for i := range after {
+		if was, is := &before[i], &after[i]; !reflect.DeepEqual(was, is) {
 			operations, err := diff(was, is)
 			if err != nil {
 				return nil, err
@@ -108,18 +103,20 @@ func (c *cluster) viewFor(ctx context.Context, written client.Object, service st
 	return v, nil
 }
 
-func (c *cluster) admitSlice(ctx context.Context, old, next *discoveryv1.EndpointSlice) error {
+func (c *cluster) admitSlice(ctx context.Context, old, next *discoveryv1.EndpointSlice) (patch, error) {
 	v, err := c.viewFor(ctx, next, serviceOf(next))
-	if v != nil {
-		v.holdSlice(old, next)
+	if v == nil {
+		return nil, err
 	}
-	return err
+	stock := slices.Clone(next.Endpoints)
+	v.holdSlice(old, next)
+	return diffSlices(stock, next.Endpoints)
 }
 
-func (c *cluster) admitEndpoints(ctx context.Context, old, next *corev1.Endpoints) error {
+func (c *cluster) admitEndpoints(ctx context.Context, old, next *corev1.Endpoints) (patch, error) {
 	v, err := c.viewFor(ctx, next, next.Name)
 	if v == nil {
-		return err
+		return nil, err
 	}
 	// The writer may know of a delete that the cache has yet to see.
 	var doubtful []address
@@ -137,6 +134,7 @@ func (c *cluster) admitEndpoints(ctx context.Context, old, next *corev1.Endpoint
 	for _, ref := range v.refresh(reading, doubtful) {
 		v.presumeDeleted(ref)
 	}
+	stock := next.DeepCopy()
 	v.holdEndpoints(old, next)
-	return nil
+	return diff(stock, next)
 }

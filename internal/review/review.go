@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"net/http"
+	"sync"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	admissionv1 "k8s.io/api/admission/v1"
@@ -16,6 +17,9 @@ import (
 // longest has room for two objects of the greatest size that the API server takes.
 const longest = 7 << 20
 
+// buffers spare the garbage collector, whose cycles are what makes an admission slow.
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
 // Decode reads an object of a request in one pass. Fields that T lacks are ignored.
 func Decode[T any](raw []byte, into *T) error { return jsonv2.Unmarshal(raw, into) }
 
@@ -24,8 +28,9 @@ func Decode[T any](raw []byte, into *T) error { return jsonv2.Unmarshal(raw, int
 func Serve(handler admission.Handler) http.HandlerFunc {
 	hook := &admission.Webhook{Handler: handler}
 	return func(w http.ResponseWriter, r *http.Request) {
-		// A declared length is only a claim, so it can't reserve much.
-		body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), longest/64)+bytes.MinRead))
+		body := buffers.Get().(*bytes.Buffer)
+		defer buffers.Put(body)
+		body.Reset()
 		var review admissionv1.AdmissionReview
 		_, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, longest))
 		if err != nil || Decode(body.Bytes(), &review) != nil || review.Request == nil {
