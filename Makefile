@@ -49,7 +49,7 @@ demo: programs
 	@hack/with-cluster bin/demo -test.parallel 3
 
 bench: tools programs bench-scale
-	go test -run '^$$' -bench '$(BENCH)' ./internal/...
+	go test -vet off -run '^$$' -bench '$(BENCH)' ./internal/...
 	$(CLUSTER) -v -timeout 120m -run '^$$' -bench '$(BENCH)' -benchtime 1x -tags long ./test/e2e
 
 bench-scale: tools build
