@@ -10,12 +10,24 @@ import (
 	"github.com/drainstop/drainstop/internal/wire"
 )
 
-// How long a report may take. The verdict gets little of the pod's time when the
-// controller is already known to be away.
+// How long a report may take.
 const (
 	reportPatience = time.Second
 	silentPatience = 200 * time.Millisecond
 )
+
+// verdictPatience is how long the pod waits for its verdict to be heard, with left until the
+// deadline. A controller that has been answering may be busy with a wave of drains, and
+// would call one whose verdict it missed interrupted. One that is away gets little time.
+func verdictPatience(w drain.Word, left time.Duration) time.Duration {
+	switch {
+	case w.Silent:
+		return silentPatience
+	case w.Answer == nil || !w.Answer.Deleting:
+		return reportPatience
+	}
+	return max(reportPatience, min(answerTimeout, left))
+}
 
 // announce logs what the drain waits for when that changes, and tells the controller.
 func (h *hook) announce(r wire.Report, word drain.Word) {
@@ -99,12 +111,7 @@ func (h *hook) giveVerdict(r wire.Report, restart bool) {
 		r.Container, r.Phase = h.plan.Container, wire.Release
 	}
 	h.log.printf("release: %s", r.Summary())
-	if h.controller == nil {
-		return
-	}
-	if h.word.Load().Silent {
-		h.controller.report(r, silentPatience)
-	} else {
-		h.controller.report(r, reportPatience)
+	if word := *h.word.Load(); h.controller != nil {
+		h.controller.report(r, verdictPatience(word, h.plan.Deadline(word)-time.Since(h.start)))
 	}
 }

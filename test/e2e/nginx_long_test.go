@@ -20,12 +20,11 @@ func TestNginxOwnHook(t *testing.T) {
 	compareWays(t, disruption{app: threeNginx("", "nginx", "-s", "quit"), url: slowNginx}.run, byInject, byWebhook)
 }
 
+// This and the next have the cluster to themselves, since a starved client widens the idle-close race.
 func TestNginxOwnHookPooled(t *testing.T) {
-	t.Parallel()
 	compareWays(t, disruption{app: threeNginx("", "nginx", "-s", "quit"), url: slowNginx, flags: []string{"-pooled"}}.run, byInject, byWebhook)
 }
 
-// It has the cluster to itself, since a starved client widens the idle-close race.
 func TestNginxPooled(t *testing.T) {
 	compareWays(t, disruption{app: threeNginx(""), url: slowNginx, flags: []string{"-pooled"}}.run, byInject, byWebhook)
 }

@@ -18,7 +18,7 @@ import (
 )
 
 // A real agent waits answerTimeout beyond the long poll, and then retryPause. It gives a
-// report reportPatience.
+// report reportPatience, and its verdict answerTimeout.
 const answerTimeout, retryPause, reportPatience = 3 * time.Second, 250 * time.Millisecond, time.Second
 
 // agent speaks for a pod as the real one does: from the pod's address, with a token bound
@@ -68,11 +68,11 @@ func post[In wire.Question | wire.Report](ctx context.Context, a *agent, via *ht
 }
 
 // report gives up as a real agent does. A verdict that is lost shows as a missing Event.
-func (a *agent) report(ctx context.Context, via *http.Client, r wire.Report) {
-	ctx, cancel := context.WithTimeout(ctx, reportPatience)
+func (a *agent) report(ctx context.Context, via *http.Client, r wire.Report, allowed time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, allowed)
 	defer cancel()
 	r.Container = a.pod.Spec.Containers[0].Name
-	if _, err := post(ctx, a, via, wire.ReportPath, r, reportPatience); err != nil {
+	if _, err := post(ctx, a, via, wire.ReportPath, r, allowed); err != nil {
 		a.failures++
 	}
 }
@@ -98,14 +98,14 @@ func (a *agent) drain(ctx context.Context, p *proxies, waiting func()) error {
 		}
 		if question.Known == "" {
 			a.answered = time.Since(began)
-			a.report(ctx, a.questions, wire.Report{Phase: wire.Detach, Waiting: answer.Routes[0].Detail})
+			a.report(ctx, a.questions, wire.Report{Phase: wire.Detach, Waiting: answer.Routes[0].Detail}, reportPatience)
 			waiting()
 		}
 		question.Known = answer.Version
 	}
 	a.confirmed, a.applied = time.Now(), p.everywhere()
 	detach := wire.Duration(time.Since(began))
-	a.report(ctx, a.questions, wire.Report{Phase: wire.Finish, Detach: detach})
-	a.report(ctx, a.verdicts, wire.Report{Phase: wire.Release, Detach: detach, Verdict: wire.Clean, Cause: wire.CauseIdle})
+	a.report(ctx, a.questions, wire.Report{Phase: wire.Finish, Detach: detach}, reportPatience)
+	a.report(ctx, a.verdicts, wire.Report{Phase: wire.Release, Detach: detach, Verdict: wire.Clean, Cause: wire.CauseIdle}, answerTimeout)
 	return nil
 }
