@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -89,12 +88,9 @@ func runTrials(b *testing.B, trials []*trial) {
 		}
 		fmt.Printf("| %s | %s | %d of %d | %s | %s |\n", t.traffic, t.name, t.result.Lost, t.result.Sent, exits, t.rollouts)
 		if t.name == withDrainstop.name && t.result.Lost > 0 {
-			// A pooled request that fails at once met a connection that nginx was closing.
 			raced := 0
-			for _, loss := range t.result.Losses {
-				if t.traffic == "pooled" && loss.End.Sub(loss.Start) < 100*time.Millisecond && !strings.Contains(loss.Error, "refused") {
-					raced++
-				}
+			if t.traffic == "pooled" {
+				raced = idleCloses(t.result)
 			}
 			if b.Logf("%s: %s, of which %d to the idle-close race", t.traffic, t.result, raced); raced < t.result.Lost {
 				b.Fail()
