@@ -52,6 +52,8 @@ type Drain struct {
 	holds int
 	// idleSince has the watched servers' connections, with a zero time for one in use.
 	idleSince map[net.Conn]time.Time
+	// pooledAt is when a client was last seen to use a pool of connections.
+	pooledAt time.Time
 }
 
 // Listen serves POST /notify and GET /all-clear. The address must be a loopback one,

@@ -109,6 +109,33 @@ func TestConnectionsWithholdTheAllClear(t *testing.T) {
 	})
 }
 
+func TestSpareConnectionsCountWhileThePoolIsInUse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d, server := newDrain(), &http.Server{}
+		d.Watch(server)
+		hot, spare, unused, probe := &net.TCPConn{}, &net.TCPConn{}, &net.TCPConn{}, &net.TCPConn{}
+		pass := func(conn net.Conn, states ...http.ConnState) {
+			for _, state := range states {
+				server.ConnState(conn, state)
+			}
+		}
+		pass(spare, http.StateNew)
+		pass(unused, http.StateNew)
+		time.Sleep(time.Hour)
+		pass(hot, http.StateNew, http.StateActive, http.StateIdle)
+		d.tell("{}")
+		pass(hot, http.StateActive, http.StateClosed)
+		time.Sleep(idlePatience - 1)
+		wantClear(t, d, false, "before the client has turned to its spares")
+		pass(spare, http.StateActive, http.StateClosed)
+		time.Sleep(idlePatience - 1)
+		wantClear(t, d, false, "after it has used one")
+		pass(probe, http.StateNew, http.StateActive, http.StateIdle, http.StateClosed)
+		time.Sleep(time.Nanosecond)
+		wantClear(t, d, true, "once only a probe has come")
+	})
+}
+
 func TestClientsAreAskedToLeave(t *testing.T) {
 	for name, http2 := range map[string]bool{"HTTP/1": false, "HTTP/2": true} {
 		t.Run(name, func(t *testing.T) {
