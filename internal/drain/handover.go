@@ -81,12 +81,14 @@ func (m moment) poolKeepsSending() bool {
 //
 // Tomcat closes a connection after 100 requests, and some clients after an age. Its successor
 // goes to another pod. Every pool gets shrinkPatience from the delete to show that it does so.
+// After that both the pool as a whole and its slowest connection must be on course.
 func (m moment) poolShrinks(by time.Duration) bool {
 	t := m.Traffic
 	if m.now >= m.inflow.retiredAt+shrinkPatience {
 		return false
 	}
-	return m.now < shrinkPatience || m.now+m.now*time.Duration(t.Pooled)/time.Duration(max(1, t.Retired)) <= by
+	whole := m.now * time.Duration(t.Pooled) / time.Duration(max(1, t.Retired))
+	return m.now < shrinkPatience || m.now+max(whole, t.Slowest) <= by
 }
 
 // lull is the search for an instant with no request in flight.

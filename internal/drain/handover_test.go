@@ -19,6 +19,14 @@ func shrinking(size, stay int, period time.Duration) world {
 	}
 }
 
+// withSlowest gives a pool a connection that needs some time more to retire.
+func withSlowest(pool world, needs time.Duration) world {
+	return func(now time.Duration, o *Observation) {
+		pool(now, o)
+		o.Traffic.Slowest = max(0, needs-now)
+	}
+}
+
 // gaps is a client on one connection, whose requests take the first part of each second.
 func gaps(length time.Duration) world {
 	return func(now time.Duration, o *Observation) {
@@ -40,6 +48,8 @@ func TestHandover(t *testing.T) {
 		"one that doesn't is handed over":              {shrinking(10, 10, second), shrinkPatience + longestSearch, "cause=handover"},
 		"so is one that stops shrinking":               {shrinking(10, 4, second), 6*second + shrinkPatience + longestSearch, "cause=handover"},
 		"and one that would take too long":             {shrinking(100, 0, second), shrinkPatience + longestSearch, "cause=handover"},
+		"or has a connection that would":               {withSlowest(shrinking(10, 1, second), 200*second), shrinkPatience + longestSearch, "cause=handover"},
+		"a slow connection that is on course is kept":  {withSlowest(shrinking(10, 0, 2*second), 20*second), 20 * second, "clean cause=idle"},
 		"the release comes as a request ends":          {gaps(800 * time.Millisecond), shrinkPatience + 800*time.Millisecond, "cause=handover"},
 		"requests too quick to see don't hold the pod": {gaps(0), shrinkPatience + longestSearch/2, "cause=handover"},
 	} {

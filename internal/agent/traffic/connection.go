@@ -54,6 +54,7 @@ type connection struct {
 	sentAt int32
 	// pause is the longest seen between two parts of an answer, in milliseconds.
 	pause uint16
+	pace  pace
 	// requests counts those seen to begin since Mark, up to two.
 	requests uint8
 	activity activity
@@ -87,6 +88,7 @@ func (c *connection) advance(f sockets.Flow, now time.Duration, known bool) (reu
 		case sent && c.answered && pause > burst:
 			c.pause = max(c.pause, uint16(min(pause, time.Minute).Milliseconds()))
 		}
+		c.pace.sent += f.SegmentsOut - c.out
 		if received || sent {
 			c.tieAnswered = !received
 		}

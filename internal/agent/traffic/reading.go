@@ -26,6 +26,9 @@ type Reading struct {
 	// Pooled counts the connections that carry request after request, and are in use. Retired
 	// counts those that have closed while they were, since the first reading.
 	Pooled, Retired int
+	// Slowest is the longest that a pooled connection needs, if it is never idle, to carry as
+	// much as the least that one had carried when it retired.
+	Slowest time.Duration
 
 	// Work is what is in flight, and Cohort is the part that was so at Mark.
 	Work, Cohort Work

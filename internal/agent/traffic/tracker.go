@@ -34,6 +34,9 @@ type Tracker struct {
 	// each: local ones, and those to ports that aren't watched.
 	aside   map[uint64]uint32
 	reading uint32
+	// readAt is the time of the last reading, and step how long after the one before it came.
+	readAt, step time.Duration
+	rotation     rotation
 
 	// counters and listeners are those of the last whole reading.
 	counters  sockets.Counters
@@ -113,6 +116,7 @@ func (t *Tracker) read(now time.Duration, connections func(visit func(*sockets.S
 	if t.reading++; t.reading == 1 {
 		t.first = t.counters
 	}
+	t.step, t.readAt = now-t.readAt, now
 	r := t.totals
 	t.readListeners(&r, now)
 
@@ -166,7 +170,7 @@ func (t *Tracker) forgetClosed(r *Reading) {
 			continue
 		}
 		if c.pooled() {
-			r.Retired++
+			t.rotation.retire(r, c.out)
 		}
 		delete(t.connections, id)
 	}
@@ -229,7 +233,7 @@ func (t *Tracker) readConnection(r *Reading, s *sockets.Socket, now time.Duratio
 	if t.Detached && !known && !local && t.reading > 1 {
 		return finished
 	}
-	wasPooled := c.pooled()
+	wasPooled, carried := c.pooled(), c.out
 	c.messages = slices.Contains(t.ports.Messages, s.Local.Port())
 	byConnection := t.waitFor == wire.WaitForConnections && !local && !slices.Contains(t.ports.Checks, s.Local.Port())
 	if c.advance(s.Flow, now, known) {
@@ -249,12 +253,16 @@ func (t *Tracker) readConnection(r *Reading, s *sockets.Socket, now time.Duratio
 	if byConnection && (a == idle || a == recent) {
 		a = connected
 	}
+	if known && a > connected {
+		c.pace.work(t.step)
+	}
 	c.activity, c.reading, c.cohort = a, t.reading, c.cohort && a > idle
 	t.connections[s.ID] = c
 	if c.pooled() {
 		r.Pooled++
+		r.Slowest = max(r.Slowest, t.rotation.needs(c))
 	} else if wasPooled && a == finished {
-		r.Retired++
+		t.rotation.retire(r, carried)
 	}
 
 	switch a {
