@@ -41,7 +41,8 @@ var (
 	}
 	arrivalGates = []gate{{wire.GateArrivals, func(m moment) (string, bool) {
 		// Traffic on a route that never stops isn't waited out, but the verdict needs a look at it.
-		return "arrivals to stop", m.Traffic.Reachable && !m.inflow.quiet && (!m.endless() || m.now < shortestLook)
+		seen := m.now >= shortestLook && m.inflow.arriving || m.now >= longestWindow
+		return "arrivals to stop", m.Traffic.Reachable && !m.inflow.quiet && (!m.endless() || !seen)
 	}}}
 
 	sockets = gate{wire.GateSockets, func(m moment) (string, bool) {
@@ -49,13 +50,9 @@ var (
 	}}
 )
 
-const (
-	// shortestLook is long enough to tell traffic from health checks.
-	shortestLook = time.Second
-	// hookPatience is how long arrivals that no route explains hold up a container's own
-	// hook. The hook may be what stops them, by taking the pod out of a registry.
-	hookPatience = 2 * time.Second
-)
+// hookPatience is how long arrivals that no route explains hold up a container's own
+// hook. The hook may be what stops them, by taking the pod out of a registry.
+const hookPatience = 2 * time.Second
 
 func routeGate(name wire.Gate, holds func(moment, wire.Route) (string, bool)) gate {
 	return gate{name, func(m moment) (string, bool) {

@@ -50,7 +50,7 @@ func TestFronts(t *testing.T) {
 		"and a witness":                         {nil, []world{behind(wire.RouteIngress, wire.Pending, 0)}, 50 * second, "verdict=deadline cause=routed"},
 		"giving up on requests is a warning":    {nil, []world{ingress, reusing(never)}, 50 * second, "look for sticky sessions"},
 		"also if the server stopped listening":  {func(p *Plan) { p.Stop = StopAuto }, []world{ingress, reusing(never), closing}, 50 * second, "verdict=deadline cause=routed"},
-		"once confirmed, they are a client's":   {nil, []world{behind(wire.RouteIngress, wire.Confirmed, 0), reusing(never)}, 6 * tick, "cause=handover"},
+		"once confirmed, they are a client's":   {nil, []world{behind(wire.RouteIngress, wire.Confirmed, 0), reusing(never)}, looked, "cause=handover"},
 		"and so they are behind a TCP balancer": {nil, []world{cloud, passthrough, reusing(never)}, 30 * second, "cause=handover"},
 		"whose new connections hold the pod":    {nil, []world{cloud, passthrough, arrivals(20, 45*second)}, 46 * second, "verdict=clean"},
 		"an app that takes part keeps half":     {notifying, []world{ingress, reusing(31 * second), notified}, 31 * second, "verdict=clean"},

@@ -43,11 +43,7 @@ func (m moment) observeInflow() {
 	}
 	in.history = in.history.add(m.now, t.Arrivals, pooled)
 
-	windows := blindWindows
-	if allIn(m.routes, wire.Confirmed) {
-		windows = witnessedWindows
-	}
-	in.quiet = in.history.quiet(m.plan.Probes, windows)
+	in.quiet = in.history.quiet(m.plan.Probes, allIn(m.routes, wire.Confirmed))
 	if in.quiet {
 		in.quietAt = m.now
 	}
@@ -64,6 +60,8 @@ func (m moment) observeInflow() {
 		if m.endless() {
 			since = 0
 		}
-		in.arriving = in.history.busy(m.plan.Probes, since) && (!in.quiet || m.now < longestWindow)
+		// The allowance grows in steps, and traffic that has once exceeded it goes on until it is quiet.
+		goesOn := in.arriving && !in.quiet
+		in.arriving = goesOn || in.history.busy(m.plan.Probes, since) && (!in.quiet || m.now < longestWindow)
 	}
 }

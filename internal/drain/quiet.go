@@ -8,15 +8,13 @@ import (
 	"github.com/drainstop/drainstop/internal/wire"
 )
 
-// The windows in which arrivals may be judged to have stopped, shortest first. After a
-// witness only a straggler can come, so they are short. Without one, a pause may be a
-// stalled client.
-var (
-	witnessedWindows = []time.Duration{250 * time.Millisecond, 500 * time.Millisecond, time.Second}
-	blindWindows     = []time.Duration{time.Second, 2 * time.Second, longestWindow}
-)
+// windows are the spans in which arrivals may be judged to have stopped, shortest first.
+var windows = []time.Duration{250 * time.Millisecond, 500 * time.Millisecond, shortestLook, 2 * time.Second, longestWindow}
 
 const (
+	// shortestLook is the least time in which thin traffic shows at all, and longestWindow is long
+	// enough to tell it from health checks.
+	shortestLook  = time.Second
 	longestWindow = 4 * time.Second
 	// checksPerSecond allows for the health checks and scrapes that the manifest doesn't
 	// show: two balancers that check every 2 s, and some to spare. Traffic that is
@@ -56,37 +54,50 @@ func (h history) before(at time.Duration) sample {
 	return found
 }
 
-// quiet reports whether arrivals have stopped: a window holds no more than probes and
-// checks explain, and is long enough that the earlier traffic would have shown in it.
-func (h history) quiet(probes []wire.Duration, windows []time.Duration) bool {
+// quiet reports whether arrivals have stopped: a window holds no more than probes and checks explain.
+//
+// In a short window a few requests a second fit that too. So it must also hold nothing but
+// probes, or far less than the time before it. After a witness only a straggler can come. Without
+// one, a pause may be a stalled client, so the window is longer and the fall must be beyond doubt.
+func (h history) quiet(probes []wire.Duration, witnessed bool) bool {
 	oldest, latest := h.samples[0], h.samples[len(h.samples)-1]
-	if span := latest.at - oldest.at; span >= witnessedWindows[0] && latest.total-oldest.total <= background(probes, span) {
+	if span := latest.at - oldest.at; span >= shortestLook && latest.total-oldest.total <= probed(probes, span) {
 		return true
 	}
-	for i, window := range windows {
+	return slices.ContainsFunc(windows, func(window time.Duration) bool {
 		start := h.before(latest.at - window)
-		allowed := background(probes, latest.at-start.at)
-		if latest.at-start.at < window || latest.total-start.total > allowed {
-			continue
+		span, count := latest.at-start.at, latest.total-start.total
+		allowed := background(probes, span)
+		if span < window || count > allowed || window < shortestLook && !witnessed {
+			return false
 		}
-		if i == len(windows)-1 {
+		// Arrivals are taken as a Poisson process; three deviations below its mean
+		// happen about once in a thousand.
+		expected := h.expected(probes, start, window)
+		if window == longestWindow || expected-3*math.Sqrt(expected) > float64(allowed) {
 			return true
 		}
-		if earlier := h.before(start.at - longestWindow); earlier.at < start.at {
-			// Arrivals are taken as a Poisson process; three deviations below its mean
-			// happen about once in a thousand.
-			expected := float64(start.total-earlier.total) * window.Seconds() / (start.at - earlier.at).Seconds()
-			if expected-3*math.Sqrt(expected) > float64(allowed) {
-				return true
-			}
-		}
+		return witnessed && window >= shortestLook && (count <= probed(probes, span) || float64(count) <= expected/2)
+	})
+}
+
+// expected is how many arrivals a window would hold if the traffic before its start went on.
+func (h history) expected(probes []wire.Duration, start sample, window time.Duration) float64 {
+	earlier := h.before(start.at - longestWindow)
+	span, count := start.at-earlier.at, start.total-earlier.total
+	if count <= background(probes, span) {
+		return 0
 	}
-	return false
+	return float64(count) * window.Seconds() / span.Seconds()
 }
 
 // background is the most connections that aren't traffic in a span of time.
 func background(probes []wire.Duration, span time.Duration) int {
-	most := int(math.Ceil(checksPerSecond * span.Seconds()))
+	return probed(probes, span) + int(math.Ceil(checksPerSecond*span.Seconds()))
+}
+
+// probed is the most connections that the pod's own probes make in a span of time.
+func probed(probes []wire.Duration, span time.Duration) (most int) {
 	for _, period := range probes {
 		most += int(span/max(period.Std(), time.Second)) + 1
 	}
