@@ -83,13 +83,19 @@ func TestObserveLosesAsStockDoesAndSaysSo(t *testing.T) {
 		"graceful": {ns.Server("-graceful", "-settle=200ms"), nil, false, []wire.Cause{wire.CauseRouted, wire.CauseIdle}},
 		"sleeping": {sleeping, nil, false, []wire.Cause{wire.CauseIdle}},
 	} {
+		// An answer that the app sends as it dies may be counted as cut, as the manual says. So where
+		// the counts are compared, the requests outlast the rollout.
+		url, flags := "/?wait=2s", []string{"-rate=15", "-timeout=6s"}
+		if c.cuts {
+			url, flags = "/?wait=30s", []string{"-rate=5", "-timeout=34s"}
+		}
 		subtests[name] = func(t *testing.T) {
 			var cut [2]int
 			var observed *rig.Workload
 			roll := func(i int, name string, agent bool) func(*testing.T) {
 				return func(t *testing.T) {
 					w := ns.Deploy(rig.App{Name: name, Replicas: 2, Containers: []corev1.Container{c.container}, EditPod: withAgent(agent)})
-					load := ns.Load(w.URL("/?wait=2s"), append([]string{"-rate=15", "-timeout=6s"}, c.flags...)...)
+					load := ns.Load(w.URL(url), slices.Concat(flags, c.flags)...)
 					time.Sleep(3 * time.Second)
 					took := w.Restart()
 					result := load.Stop()
