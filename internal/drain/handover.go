@@ -19,7 +19,7 @@ const (
 	stillComing = 2 * time.Second
 	// reaction is the time that an app gets to start turning clients away.
 	reaction = time.Second
-	// shrinkPatience is how long a pool may keep all its connections, and still count as shrinking.
+	// shrinkPatience is how late a pool's next connection may be to close, while it counts as shrinking.
 	shrinkPatience = 3 * time.Second
 	// longestSearch bounds the search for an instant with nothing in flight.
 	longestSearch = 2 * time.Second
@@ -84,7 +84,7 @@ func (m moment) poolKeepsSending() bool {
 // After that both the pool as a whole and its slowest connection must be on course.
 func (m moment) poolShrinks(by time.Duration) bool {
 	t := m.Traffic
-	if m.now >= m.inflow.retiredAt+shrinkPatience {
+	if m.now >= max(m.inflow.retiredAt, m.inflow.dueAt)+shrinkPatience {
 		return false
 	}
 	whole := m.now * time.Duration(t.Pooled) / time.Duration(max(1, t.Retired))

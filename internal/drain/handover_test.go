@@ -27,6 +27,15 @@ func withSlowest(pool world, needs time.Duration) world {
 	}
 }
 
+// spares is a pool that loses all but two connections after 2 s. Those are due at one time, and leave at another.
+func spares(due, leave time.Duration) world {
+	return withSlowest(func(now time.Duration, o *Observation) {
+		if shrinking(8, 2, 2*second/6)(now, o); now >= leave {
+			shrinking(8, 0, tick)(now, o)
+		}
+	}, due)
+}
+
 // gaps is a client on one connection, whose requests take the first part of each second.
 func gaps(length time.Duration) world {
 	return func(now time.Duration, o *Observation) {
@@ -50,6 +59,8 @@ func TestHandover(t *testing.T) {
 		"and one that would take too long":             {shrinking(100, 0, second), shrinkPatience + longestSearch, "cause=handover"},
 		"or has a connection that would":               {withSlowest(shrinking(10, 1, second), 200*second), shrinkPatience + longestSearch, "cause=handover"},
 		"a slow connection that is on course is kept":  {withSlowest(shrinking(10, 0, 2*second), 20*second), 20 * second, "clean cause=idle"},
+		"spares get the time that they need":           {spares(8*second, 9*second), 9 * second, "clean cause=idle"},
+		"but not much more":                            {spares(8*second, time.Hour), 8*second + shrinkPatience + longestSearch, "cause=handover"},
 		"the release comes as a request ends":          {gaps(800 * time.Millisecond), shrinkPatience + 800*time.Millisecond, "cause=handover"},
 		"requests too quick to see don't hold the pod": {gaps(0), shrinkPatience + longestSearch/2, "cause=handover"},
 	} {

@@ -15,6 +15,8 @@ type inflow struct {
 	// retired and retiredAt are the same for Traffic.Retired.
 	retired   int
 	retiredAt time.Duration
+	// dueAt is when the rest of the pool should have followed that connection.
+	dueAt time.Duration
 	// quiet is whether arrivals have stopped, and quietAt is the last time that they had.
 	quiet   bool
 	quietAt time.Duration
@@ -40,6 +42,10 @@ func (m moment) observeInflow() {
 	}
 	if t.Retired > in.retired {
 		in.retired, in.retiredAt = t.Retired, m.now
+	}
+	// A spare takes the retired connection's place only later, so the estimate stays open for a while.
+	if t.Slowest > 0 && m.now < in.retiredAt+shrinkPatience {
+		in.dueAt = m.now + t.Slowest
 	}
 	in.history = in.history.add(m.now, t.Arrivals, pooled)
 

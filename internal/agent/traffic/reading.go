@@ -27,7 +27,7 @@ type Reading struct {
 	// counts those that have closed while they were, since the first reading.
 	Pooled, Retired int
 	// Slowest is the longest that a pooled connection needs, if it is never idle, to carry as
-	// much as the least that one had carried when it retired.
+	// much as those had when they retired. It is zero while no such count is known.
 	Slowest time.Duration
 
 	// Work is what is in flight, and Cohort is the part that was so at Mark.

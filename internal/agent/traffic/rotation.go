@@ -9,8 +9,9 @@ import "time"
 // kernel counts no requests, so the segments that were sent stand for them.
 type rotation struct {
 	// least is the fewest segments that a connection had sent when it retired, or zero if none has.
-	// A client that retires connections by age soon brings it down to what its slow ones carry.
-	least uint32
+	// most is the most that any in the pool has sent. If that is far more, connections
+	// close by their age or by chance, and least predicts nothing.
+	least, most uint32
 }
 
 func (o *rotation) retire(r *Reading, sent uint32) {
@@ -20,9 +21,9 @@ func (o *rotation) retire(r *Reading, sent uint32) {
 	}
 }
 
-// needs is how long a connection must work before it has sent as much as that.
+// needs takes in a pooled connection, and returns how long it must work before it is due to retire.
 func (o *rotation) needs(c connection) time.Duration {
-	if c.out >= o.least {
+	if o.most = max(o.most, c.out); c.out >= o.least || o.most/2 > o.least {
 		return 0
 	}
 	// The one more is for the answer that is being worked on.

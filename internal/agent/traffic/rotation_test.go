@@ -25,11 +25,11 @@ func TestSlowestConnection(t *testing.T) {
 		period, length time.Duration
 		least, most    time.Duration
 	}{
-		"slow requests take minutes to reach 100":    {[]uint32{100}, 2100 * ms, 2 * time.Second, 2 * time.Minute, 200 * time.Second},
-		"quick ones take seconds":                    {[]uint32{100}, 60 * ms, 50 * ms, time.Second, 3 * time.Second},
-		"so does a spare, once it is used":           {[]uint32{100}, 400 * ms, 50 * ms, 3 * time.Second, 5 * time.Second},
-		"a slow one that retired shows an age limit": {[]uint32{100, 5}, 2100 * ms, 2 * time.Second, 2 * time.Second, 6 * time.Second},
-		"nothing is known until one retires":         {nil, 2100 * ms, 2 * time.Second, 0, 0},
+		"slow requests take minutes to reach 100": {[]uint32{100}, 2100 * ms, 2 * time.Second, 2 * time.Minute, 200 * time.Second},
+		"quick ones take seconds":                 {[]uint32{100}, 60 * ms, 50 * ms, time.Second, 3 * time.Second},
+		"so does a spare, once it is used":        {[]uint32{100}, 400 * ms, 50 * ms, 3 * time.Second, 5 * time.Second},
+		"counts far apart predict nothing":        {[]uint32{100, 10}, 2100 * ms, 2 * time.Second, 0, 0},
+		"nothing is known until one retires":      {nil, 2100 * ms, 2 * time.Second, 0, 0},
 	} {
 		kernel, tracker := track(Ports{}, listener("0.0.0.0:80"))
 		var r Reading
