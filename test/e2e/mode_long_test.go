@@ -80,8 +80,9 @@ func TestObserveLosesAsStockDoesAndSaysSo(t *testing.T) {
 	}{
 		"abrupt":   {ns.Server(), nil, true, []wire.Cause{wire.CauseCut}},
 		"pooled":   {ns.Server(), []string{"-pooled"}, true, []wire.Cause{wire.CauseCut}},
-		"graceful": {ns.Server("-graceful", "-settle=200ms"), nil, false, []wire.Cause{wire.CauseRouted, wire.CauseIdle}},
 		"sleeping": {sleeping, nil, false, []wire.Cause{wire.CauseIdle}},
+		// Go's Shutdown drops a connection that comes just as it begins, so this server waits for its route to go.
+		"graceful": {ns.Server("-graceful", "-linger=4s"), nil, false, []wire.Cause{wire.CauseRouted, wire.CauseIdle}},
 	} {
 		// An answer that the app sends as it dies may be counted as cut, as the manual says. So where
 		// the counts are compared, the requests outlast the rollout.

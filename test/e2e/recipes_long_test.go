@@ -147,9 +147,10 @@ func TestRecipes(t *testing.T) {
 
 // Tomcat closes a connection after 100 requests, so a busy pool leaves it within seconds. These
 // connections all have the same age, and the first must close before the agent's patience ends.
+// The cap leaves the pool no spare, which a burst could take up just as the pod stops.
 func TestLabelWaitsForAPoolThatShrinks(t *testing.T) {
 	t.Parallel()
-	if s := labelAlone.roll(t, servers.Tomcat, 1, "-quick=0", "-slow=150", "-length=30ms"); s.Lost > 0 || s.verdicts[0] == wire.Finished || s.verdicts[0].Warning() {
+	if s := labelAlone.roll(t, servers.Tomcat, 1, "-quick=0", "-slow=100", "-length=20ms", "-most=3"); s.Lost > 0 || s.verdicts[0] == wire.Finished || s.verdicts[0].Warning() {
 		t.Errorf("want the pool gone before the stop signal, got %s", s)
 	}
 }

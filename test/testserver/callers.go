@@ -24,6 +24,7 @@ func callers(args []string) {
 	quick := flags.Float64("quick", 20, "requests of 50 ms a second")
 	slow := flags.Float64("slow", 1, "slow requests a second")
 	slowLength := flags.Duration("length", 2*time.Second, "how long a slow request takes")
+	most := flags.Int("most", 0, "cap on each pool's connections; a request waits for one")
 	_ = flags.Parse(args)
 
 	const timeout = 12 * time.Second
@@ -33,7 +34,7 @@ func callers(args []string) {
 	var counter tally.Counter
 	var running sync.WaitGroup
 	for length, rate := range map[time.Duration]float64{50 * time.Millisecond: *quick, *slowLength: *slow} {
-		pool, channel := newClient(clientOptions{pooled: true, timeout: timeout}), tally.GRPCClient(timeout)
+		pool, channel := newClient(clientOptions{pooled: true, most: *most, timeout: timeout}), tally.GRPCClient(timeout)
 		call := func() error {
 			if *protocol == "grpc" {
 				return tally.Sleep(channel, url+"/test.Sleeper/Sleep", length)
