@@ -41,7 +41,7 @@ func (m moment) evidence() *wire.Evidence {
 		Unending: m.inflow.unending, Arriving: m.inflow.arriving,
 		HandedOver: m.handed && !work.none(), Outstanding: m.firstShut(appGates).gate,
 	}
-	e.Fronted = m.gaveUpOnFront()
+	e.Fronted, e.Raced = m.gaveUpOnFront(), m.aim.raced
 	if e.Outstanding == wire.GateInstant && m.plan.Stop == StopAuto {
 		// Nobody asked for that signal, so only what it would have finished counts.
 		e.Outstanding = m.firstShut([]gate{allClear}).gate

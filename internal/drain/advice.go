@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/drainstop/drainstop/internal/wire"
@@ -111,6 +112,9 @@ func advise(r wire.Report) string {
 	case outcome{wire.Unwatched, wire.CauseNoPort}:
 		return "the pod has no port to watch: to have its work waited for, give it drainstop.dev/notify and drainstop.dev/all-clear"
 	case outcome{wire.Presumed, wire.CauseIdle}:
+		if e.Raced {
+			return "clients were still sending as the server closed its idle connections, and a request may have met that: " + AdviseClients(cmp.Or(e.Protocol, wire.ProtocolHTTP))
+		}
 		if e.Protocol == wire.ProtocolSession {
 			return "a session that is in a transaction looks idle too: to be sure, " + AdviseClients(e.Protocol)
 		}

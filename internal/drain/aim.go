@@ -23,6 +23,8 @@ const (
 // better instant.
 type aim struct {
 	began, longestLull time.Duration
+	// raced is whether even the chosen instant left a client that may have been about to write.
+	raced bool
 }
 
 // found takes in a reading, and reports whether now is the instant.
@@ -31,4 +33,11 @@ func (a *aim) found(t traffic.Reading, now time.Duration) bool {
 	waited := now - a.began
 	early := t.Silence >= a.longestLull/4 && t.Silence <= a.longestLull/2 || a.longestLull < shortestLull
 	return t.Exposed == 0 || waited >= longestAim/2 && early || waited >= longestAim
+}
+
+// stopMayMeetARequest reports whether a pool is still sending, and has idle connections in use.
+// The pod's proxy has closed before an app is told anything, so behind it none can come.
+func (m moment) stopMayMeetARequest() bool {
+	sending := m.inflow.reusedAt > m.marks.settled && m.now-m.inflow.reusedAt < stillComing
+	return m.plan.Proxy == nil && sending && m.Traffic.Exposed > 0
 }

@@ -1,10 +1,12 @@
 package drain
 
 import (
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/drainstop/drainstop/internal/agent/traffic"
+	"github.com/drainstop/drainstop/internal/wire"
 )
 
 // aimedAt returns when the signal goes, for a search that begins at start.
@@ -36,5 +38,27 @@ func TestAimIsBounded(t *testing.T) {
 	}
 	if at := aimedAt(time.Second, func(now time.Duration) time.Duration { return now }); at != time.Second+longestAim {
 		t.Errorf("with one long lull the signal went at %s", at)
+	}
+}
+
+// The server closes its idle connections on the signal, so nothing is open at the release.
+func TestASignalUnderASendingPoolIsNeverClean(t *testing.T) {
+	for want, sendsUntil := range map[string]time.Duration{
+		`verdict=presumed cause=idle`:           time.Hour,
+		`a request may have met that: have the`: time.Hour,
+		`verdict=clean`:                         second,
+	} {
+		signalled := false
+		pool := func(now time.Duration, o *Observation) {
+			signalled = signalled || o.App.Stopped
+			o.App.Closing, o.Traffic.Reuses = signalled, int(min(now, sendsUntil)/tick)
+			if !signalled {
+				o.Traffic.Exposed, o.Traffic.Open = 1, 1
+			}
+		}
+		s, _ := play(plan(func(p *Plan) { p.Stop = StopAuto }), until(2*second, wire.Pending), pool)
+		if !strings.Contains(s.Report.Summary(), want) {
+			t.Errorf("want %s, got %s", want, s.Report.Summary())
+		}
 	}
 }

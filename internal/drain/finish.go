@@ -104,6 +104,7 @@ func (m moment) approachStop() {
 	}
 	// The hook may turn away the clients that waiting couldn't, so that is judged afresh.
 	m.Stop, m.Aiming, m.handed, m.Reacted = true, false, false, false
+	m.aim.raced = m.stopMayMeetARequest()
 	m.marks.stop, m.marks.told, m.lull = m.now, 0, lull{}
 	m.Progress.Over = m.Progress.Defers
 	m.wait = wait{wire.GateHook, "the app to wind down"}

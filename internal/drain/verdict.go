@@ -149,6 +149,8 @@ func (c Container) judgeEarlyEnd(r wire.Report) (result outcome, cut int) {
 		return outcome{wire.Deadline, wire.CauseRouted}, 0
 	case r.Evidence.Unending:
 		return outcome{wire.Presumed, wire.CauseRouted}, 0
+	case r.Evidence.Raced:
+		return outcome{wire.Presumed, wire.CauseIdle}, 0
 	case r.Idle > 0 || r.Evidence.Outstanding == wire.GateHook || r.Evidence.Outstanding == wire.GateInstant:
 		// The container's own hook ended with it, or never began.
 		return outcome{wire.Presumed, wire.CauseExit}, 0
@@ -230,7 +232,7 @@ func atRelease(r wire.Report) outcome {
 		return outcome{wire.Unwatched, wire.CauseNoPort}
 	case e.Unending:
 		return outcome{wire.Presumed, wire.CauseRouted}
-	case r.Idle > 0 && !e.AllClear:
+	case (r.Idle > 0 || e.Raced) && !e.AllClear:
 		return outcome{wire.Presumed, wire.CauseIdle}
 	}
 	return outcome{wire.Clean, cause}

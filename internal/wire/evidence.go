@@ -36,6 +36,9 @@ type Evidence struct {
 	// HandedOver is whether the agent left clients that kept sending to the app.
 	HandedOver bool `json:"handedOver,omitempty"`
 	AllClear   bool `json:"allClear,omitempty"`
+	// Raced is whether the app was told to stop while clients were sending on connections that
+	// it would then close as idle. A request that meets the close can't be seen.
+	Raced bool `json:"raced,omitempty"`
 	// Protocol is the likely one of the connections that were still open.
 	Protocol Protocol `json:"protocol,omitempty"`
 
