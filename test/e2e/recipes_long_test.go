@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -102,6 +103,14 @@ var badEnds = map[string]wire.Verdict{servers.Express.Name: wire.Killed, servers
 // alone no more than with a sleep.
 func TestRecipes(t *testing.T) {
 	rig.Controller(t)
+	// Each server has three rollouts at once, and more than two servers starve two cores. A server
+	// that stalls makes its callers open dozens of connections, and each then loses a request.
+	turns := make(chan struct{}, max(2, runtime.NumCPU()))
+	takeTurn := func(t *testing.T) {
+		t.Parallel()
+		turns <- struct{}{}
+		t.Cleanup(func() { <-turns })
+	}
 	for _, c := range []struct {
 		server servers.Server
 		// abrupt is whether it cuts its clients off at its end, which makes the sleep a control that must lose.
@@ -113,7 +122,7 @@ func TestRecipes(t *testing.T) {
 	} {
 		t.Run(c.server.Name, func(t *testing.T) {
 			c.server.Image(t) // before any rollout, which loading it would starve
-			t.Parallel()
+			takeTurn(t)
 			recipe := withConnections
 			if c.server.Protocol.Proxied() {
 				recipe = withProxy
@@ -137,7 +146,7 @@ func TestRecipes(t *testing.T) {
 		})
 	}
 	t.Run("Work after a 202", func(t *testing.T) {
-		t.Parallel()
+		takeTurn(t)
 		results := rollEach(t, servers.ExpressNpm, []remedy{sleep5, labelAlone, withProxy, withAllClear}, "-path=/jobs", "-quick=5", "-slow=0")
 		if rig.LosesNothing(t, results[3].Result); results[0].Lost == 0 {
 			t.Error("the sleep lost no job, so the recipe shows nothing")
