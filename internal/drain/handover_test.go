@@ -23,7 +23,7 @@ func shrinking(size, stay int, period time.Duration) world {
 func withSlowest(pool world, needs time.Duration) world {
 	return func(now time.Duration, o *Observation) {
 		pool(now, o)
-		o.Traffic.Slowest = max(0, needs-now)
+		o.Traffic.Slowest, o.Traffic.ByCount = max(0, needs-now), true
 	}
 }
 

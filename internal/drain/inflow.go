@@ -44,7 +44,7 @@ func (m moment) observeInflow() {
 		in.retired, in.retiredAt = t.Retired, m.now
 	}
 	// A spare takes the retired connection's place only later, so the estimate stays open for a while.
-	if t.Slowest > 0 && m.now < in.retiredAt+shrinkPatience {
+	if t.ByCount && t.Slowest > 0 && m.now < in.retiredAt+shrinkPatience {
 		in.dueAt = m.now + t.Slowest
 	}
 	in.history = in.history.add(m.now, t.Arrivals, pooled)

@@ -27,8 +27,10 @@ type Reading struct {
 	// counts those that have closed while they were, since the first reading.
 	Pooled, Retired int
 	// Slowest is the longest that a pooled connection needs, if it is never idle, to carry as
-	// much as those had when they retired. It is zero while no such count is known.
+	// much as the others have without retiring. It is zero until one has retired. ByCount is
+	// whether they retire at one count, which makes it the time by which all should have.
 	Slowest time.Duration
+	ByCount bool
 
 	// Work is what is in flight, and Cohort is the part that was so at Mark.
 	Work, Cohort Work

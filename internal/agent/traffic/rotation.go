@@ -9,26 +9,32 @@ import "time"
 // kernel counts no requests, so the segments that were sent stand for them.
 type rotation struct {
 	// least is the fewest segments that a connection had sent when it retired, or zero if none has.
-	// most is the most that any in the pool has sent. If that is far more, connections
-	// close by their age or by chance, and least predicts nothing.
+	// most is the most that any in the pool has sent.
 	least, most uint32
+	// slowest is the longest that a retired connection took for each segment.
+	slowest time.Duration
 }
 
-func (o *rotation) retire(r *Reading, sent uint32) {
+func (o *rotation) retire(r *Reading, c connection) {
 	r.Retired++
-	if o.least == 0 || sent < o.least {
-		o.least = sent
+	if o.least == 0 || c.out < o.least {
+		o.least = c.out
 	}
+	o.slowest = max(o.slowest, c.pace.each())
 }
 
-// needs takes in a pooled connection, and returns how long it must work before it is due to retire.
+// byCount reports whether connections seem to retire at one count, and not by age or by chance.
+func (o *rotation) byCount() bool { return o.least > 0 && o.most/2 <= o.least }
+
+// needs takes in a pooled connection, and returns how long it must work before it may retire.
+// Where no count rules, one that is about as slow as a retired one may do so at any time.
 func (o *rotation) needs(c connection) time.Duration {
-	if o.most = max(o.most, c.out); c.out >= o.least || o.most/2 > o.least {
+	o.most = max(o.most, c.out)
+	each := c.pace.each()
+	if o.least == 0 || !o.byCount() && each <= 2*o.slowest {
 		return 0
 	}
-	// The one more is for the answer that is being worked on.
-	each := float64(c.pace.worked) / (float64(c.pace.sent) + 1)
-	return time.Duration(min(each*float64(o.least-c.out), float64(time.Hour.Milliseconds()))) * time.Millisecond
+	return time.Duration(min(float64(each)*float64(o.most-c.out), float64(time.Hour)))
 }
 
 // pace is how fast a connection is served, since its first reading. Idle time is left out,
@@ -39,3 +45,8 @@ type pace struct {
 }
 
 func (p *pace) work(d time.Duration) { p.worked += uint32(d.Milliseconds()) }
+
+// each is the time for one segment. The one more is for the answer that is being worked on.
+func (p *pace) each() time.Duration {
+	return time.Duration(p.worked) * time.Millisecond / (time.Duration(p.sent) + 1)
+}

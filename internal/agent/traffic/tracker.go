@@ -157,6 +157,7 @@ func (t *Tracker) read(now time.Duration, connections func(visit func(*sockets.S
 		r.Peers = lesser
 	}
 	t.forgetClosed(&r)
+	r.ByCount = t.rotation.byCount()
 	maps.DeleteFunc(t.aside, func(_ uint64, reading uint32) bool { return reading != t.reading })
 
 	r.Arrivals = max(r.Arrivals, int(t.counters.Accepted-t.first.Accepted)-t.setAside+t.datagrams)
@@ -170,7 +171,7 @@ func (t *Tracker) forgetClosed(r *Reading) {
 			continue
 		}
 		if c.pooled() {
-			t.rotation.retire(r, c.out)
+			t.rotation.retire(r, c)
 		}
 		delete(t.connections, id)
 	}
@@ -233,7 +234,7 @@ func (t *Tracker) readConnection(r *Reading, s *sockets.Socket, now time.Duratio
 	if t.Detached && !known && !local && t.reading > 1 {
 		return finished
 	}
-	wasPooled, carried := c.pooled(), c.out
+	before := c
 	c.messages = slices.Contains(t.ports.Messages, s.Local.Port())
 	byConnection := t.waitFor == wire.WaitForConnections && !local && !slices.Contains(t.ports.Checks, s.Local.Port())
 	if c.advance(s.Flow, now, known) {
@@ -261,8 +262,8 @@ func (t *Tracker) readConnection(r *Reading, s *sockets.Socket, now time.Duratio
 	if c.pooled() {
 		r.Pooled++
 		r.Slowest = max(r.Slowest, t.rotation.needs(c))
-	} else if wasPooled && a == finished {
-		t.rotation.retire(r, carried)
+	} else if before.pooled() && a == finished {
+		t.rotation.retire(r, before)
 	}
 
 	switch a {
