@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"maps"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -83,7 +84,7 @@ type disruption struct {
 	flags []string
 	// act is a rolling restart if nil.
 	act func(*rig.Workload)
-	// verdict is what each drained pod's log must say. Empty means clean.
+	// verdict is a pattern for what each drained pod's log must say. Empty means clean.
 	verdict string
 }
 
@@ -104,7 +105,7 @@ func (d disruption) run(t *testing.T, w way) tally.Result {
 			d.verdict = "verdict=" + string(wire.Clean)
 		}
 		for _, life := range workload.Ended() {
-			if line := verdictOf(t, life); !strings.Contains(line.Text, d.verdict) {
+			if line := verdictOf(t, life); !regexp.MustCompile(d.verdict).MatchString(line.Text) {
 				t.Errorf("pod %s: want %s in %q", life.Pod.Name, d.verdict, line.Text)
 			}
 		}

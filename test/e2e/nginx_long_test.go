@@ -40,7 +40,9 @@ func comparePooled(t *testing.T, app func(*rig.Namespace) rig.App) {
 	for _, w := range []way{byInject, byWebhook, control} {
 		t.Run(string(w), func(t *testing.T) {
 			t.Parallel()
-			result := disruption{app: app, url: slowNginx, flags: []string{"-pooled"}}.run(t, w)
+			// A stop is clean only if its signal found an instant with no idle connection in use.
+			const verdict = `verdict=clean|verdict=presumed cause=idle .*a request may have met that`
+			result := disruption{app: app, url: slowNginx, flags: []string{"-pooled"}, verdict: verdict}.run(t, w)
 			t.Log(result)
 			cut := slices.DeleteFunc(slices.Clone(result.Losses), metAClose)
 			if w == control {
