@@ -50,8 +50,7 @@ func TestTheManualsCommandsWork(t *testing.T) {
 	uninstall()
 	r := reader{newUser(t, "IMAGE="+version.LocalImage, "SERVER="+rig.ServerImage(t), "KUBECONFIG=kubeconfig")}
 	r.run(readersFiles)
-	rig.Kubectl(t, "create", "namespace", "shop")
-	ns := rig.Adopt(t, "shop")
+	ns := rig.Named(t, "shop")
 	web := ns.Example("http", policy.EnabledLabel, "example.com/other")
 	heldService(ns, "brokers", "none", policy.NoHold, false)
 

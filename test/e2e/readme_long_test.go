@@ -44,8 +44,7 @@ func TestTheReadmesFirstScreenRunsAsWritten(t *testing.T) {
 	uninstall := func() { uninstallWithKubectl(t); awaitNothingLeft(t) }
 	t.Cleanup(uninstall)
 	uninstall()
-	rig.Kubectl(t, "create", "namespace", "shop")
-	ns := rig.Adopt(t, "shop")
+	ns := rig.Named(t, "shop")
 	web := ns.Deploy(rig.App{Name: "web", Replicas: 2, Containers: []corev1.Container{ns.Server()}})
 
 	readme, err := os.ReadFile(filepath.Join(rig.Root(), "README.md"))

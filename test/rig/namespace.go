@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
@@ -29,9 +30,23 @@ var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 // the test ends, and its pods' logs are printed if the test failed.
 func New(t testing.TB, labels ...string) *Namespace {
 	t.Helper()
-	c := Connect(t)
 	name := notInName.ReplaceAllString(strings.ToLower(strings.TrimPrefix(t.Name(), "Test")), "-")
-	object := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "e2e-" + name[:min(len(name), 24)] + "-", Labels: Pairs(labels...)}}
+	return create(t, metav1.ObjectMeta{GenerateName: "e2e-" + name[:min(len(name), 24)] + "-", Labels: Pairs(labels...)})
+}
+
+// Named is New for a namespace that the manual names. An earlier test's may still be going.
+func Named(t testing.TB, name string) *Namespace {
+	t.Helper()
+	c := Connect(t)
+	Await(t, "the last namespace "+name+" to go", func() bool {
+		return apierrors.IsNotFound(c.Client.Get(t.Context(), client.ObjectKey{Name: name}, &corev1.Namespace{}))
+	})
+	return create(t, metav1.ObjectMeta{Name: name})
+}
+
+func create(t testing.TB, meta metav1.ObjectMeta) *Namespace {
+	t.Helper()
+	c, object := Connect(t), &corev1.Namespace{ObjectMeta: meta}
 	Check(t, c.Client.Create(t.Context(), object))
 	ns := &Namespace{Cluster: c, T: t, Name: object.Name}
 	ns.pods = newRecorder(ns)
