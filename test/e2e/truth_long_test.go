@@ -3,6 +3,9 @@
 package e2e
 
 import (
+	"fmt"
+	"net"
+	"net/http"
 	"testing"
 	"time"
 
@@ -12,6 +15,7 @@ import (
 	"github.com/drainstop/drainstop/internal/wire"
 	"github.com/drainstop/drainstop/test/rig"
 	"github.com/drainstop/drainstop/test/scene"
+	"github.com/drainstop/drainstop/test/tally"
 )
 
 func TestTruthOfEnds(t *testing.T) {
@@ -44,6 +48,45 @@ func TestTruthOfEnds(t *testing.T) {
 	},
 		// The hook's end races with the deadline, so one stop isn't enough to show a wrong verdict.
 		hookKilled, hookKilled, hookKilled, hookKilled)
+}
+
+// The spare node is cut off from the API server, so this test doesn't run in parallel.
+func TestTruthOfACrashThatTheKubeletRestarts(t *testing.T) {
+	rig.NeedLab(t)
+	ns := byWebhook.namespace(t)
+	app := oneContainer(1, ns.Server())
+	app.EditPod = func(pod *corev1.PodTemplateSpec) { rig.OnSpareNode(&pod.Spec) }
+	web := ns.Deploy(app)
+	pod := web.Pods()[0]
+	client := &http.Client{Timeout: 20 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+	post := func(path string) error {
+		return tally.Post(client, "http://"+net.JoinHostPort(pod.Status.PodIP, fmt.Sprint(rig.Port))+path)
+	}
+	deafen := func(change string) {
+		rig.Lab(t, "on", rig.SpareNode, "iptables", "-w", change, "INPUT", "!", "-i", "lo", "-p", "tcp", "--sport", "6443", "-j", "DROP")
+		// A write that only hung would show the crash once it got through.
+		rig.Lab(t, "on", rig.SpareNode, "iptables", "-w", change, "OUTPUT", "-p", "tcp", "--dport", "6443", "-j", "REJECT", "--reject-with", "tcp-reset")
+	}
+
+	func() {
+		deafen("-I")
+		defer deafen("-D")
+		inFlight := make(chan error, 1)
+		go func() { inFlight <- post("/?wait=15s") }()
+		web.Delete(pod)
+		_ = post("/crash") // its answer is empty
+		if <-inFlight == nil {
+			t.Fatal("the crash cut nothing")
+		}
+		rig.Await(t, "the kubelet to restart the app", func() bool { return post("/") == nil })
+		time.Sleep(2 * time.Second) // for it to replace the status that it couldn't write
+	}()
+
+	r := ns.Verdict(pod)
+	t.Log(r.Summary())
+	if r.Verdict != wire.Interrupted || len(r.Exits) != 2 || r.Exits[0].Code != 7 {
+		t.Error("want interrupted, with the ends of both runs")
+	}
 }
 
 func TestTruthWithoutController(t *testing.T) {

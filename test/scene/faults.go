@@ -15,7 +15,7 @@ import (
 
 // Fault is something that goes wrong around a drain. Its parts are optional.
 type Fault struct {
-	// before runs before the delete, and during once the agent has been at work for a moment.
+	// before runs just before the delete, and during once the agent has been at work for a moment.
 	before, during func(*rig.Namespace, *corev1.Pod)
 }
 

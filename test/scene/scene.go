@@ -56,8 +56,11 @@ type Outcome struct {
 }
 
 func (o Outcome) String() string {
-	text := fmt.Sprintf("%s; %s: %s", o.Count, o.Event.Type, o.Event.Message)
+	text := fmt.Sprintf("%s; deleted at %s; %s: %s", o.Count, o.Life.Deleted.Format("15:04:05.000"), o.Event.Type, o.Event.Message)
 	for _, c := range o.Life.Pod.Status.ContainerStatuses {
+		if c.RestartCount > 0 {
+			text += fmt.Sprintf("; restarts of %s: %d", c.Name, c.RestartCount)
+		}
 		if c.State.Terminated == nil {
 			continue
 		}
@@ -121,9 +124,6 @@ func (st *Stage) Play(s Scene) Outcome {
 	if s.Clients.Rate > 0 {
 		time.Sleep(time.Second) // for pools to fill
 	}
-	if s.Fault.before != nil {
-		s.Fault.before(st.Namespace, pod)
-	}
 	for range s.Clients.Burst {
 		clients.send()
 	}
@@ -135,6 +135,10 @@ func (st *Stage) Play(s Scene) Outcome {
 	var options client.DeleteOptions
 	if s.DeleteGrace > 0 {
 		options.GracePeriodSeconds = new(int64(s.DeleteGrace / time.Second))
+	}
+	// A fault can crash the app. Any sooner, and what that cut would be no part of the termination.
+	if s.Fault.before != nil {
+		s.Fault.before(st.Namespace, pod)
 	}
 	rig.Check(st.T, st.Client.Delete(st.T.Context(), pod.DeepCopy(), &options))
 	if s.Clients.Lag > 0 {

@@ -17,8 +17,8 @@ import (
 // once the containers have ended, the kubelet deletes it again, which moves its times.
 type Start struct {
 	kube.Termination
-	// Running names the containers that were.
-	Running []string
+	// Running has the containers that were, each with its count of restarts.
+	Running map[string]int32
 	// Mode is the pod's when it ended.
 	Mode wire.Mode
 }
@@ -28,13 +28,17 @@ func StartOf(pod *corev1.Pod) Start {
 	return Start{Termination: kube.TerminationOf(pod), Running: running(pod)}
 }
 
-func running(pod *corev1.Pod) (names []string) {
-	for _, status := range pod.Status.ContainerStatuses {
-		if status.State.Running != nil {
-			names = append(names, status.Name)
+// running reads versions of a pod, oldest first.
+func running(versions ...*corev1.Pod) map[string]int32 {
+	restarts := map[string]int32{}
+	for _, pod := range versions {
+		for _, status := range pod.Status.ContainerStatuses {
+			if status.State.Running != nil {
+				restarts[status.Name] = status.RestartCount
+			}
 		}
 	}
-	return names
+	return restarts
 }
 
 // Reports has the latest report that came over the network from each container's agent.
@@ -59,6 +63,9 @@ func Settle(pod *corev1.Pod, start Start, stored Reports) wire.Report {
 func gather(pod *corev1.Pod, start Start, stored Reports) (containers []drain.Container) {
 	longest := longestDrain(pod, start.Termination)
 	for _, name := range withAgent(pod) {
+		if died, ok := diedUndrained(kube.StatusOf(pod, name), start); ok {
+			containers = append(containers, died)
+		}
 		state := stateOf(pod, name)
 		c := drain.Container{Name: name, End: endOf(state), Mode: start.Mode}
 		sent, heard := stored[name]
@@ -67,7 +74,7 @@ func gather(pod *corev1.Pod, start Start, stored Reports) (containers []drain.Co
 		}
 		// A status lags, so a container that had only just started shows by its end.
 		endedSince := c.End != nil && !c.End.At.Before(start.Since)
-		if !heard && !endedSince && state.Running == nil && !slices.Contains(start.Running, name) {
+		if _, ran := start.Running[name]; !heard && !endedSince && state.Running == nil && !ran {
 			continue
 		}
 
@@ -89,6 +96,19 @@ func gather(pod *corev1.Pod, start Start, stored Reports) (containers []drain.Co
 		containers = append(containers, c)
 	}
 	return containers
+}
+
+// diedUndrained returns the run of a container that the termination began with, if another has
+// taken its place. A kubelet that hasn't yet heard of a delete restarts a container that dies,
+// and then drains the new one, which knows nothing of what the first one cut. A run that left a
+// report was stopped by the kubelet, and has a verdict of its own.
+func diedUndrained(status corev1.ContainerStatus, start Start) (drain.Container, bool) {
+	restarts, ran := start.Running[status.Name]
+	end := status.LastTerminationState.Terminated
+	if !ran || status.RestartCount <= restarts || end == nil || wire.ParseMessage(end.Message) != nil {
+		return drain.Container{}, false
+	}
+	return drain.Container{Name: status.Name, End: endOf(status.LastTerminationState), Mode: start.Mode}, true
 }
 
 // untilEnd adds, to the phase that a container's end cut short, the time since its last report.

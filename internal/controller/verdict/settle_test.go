@@ -130,6 +130,32 @@ func TestSettle(t *testing.T) {
 	}
 }
 
+func TestARestartAfterTheDeleteHidesNoCrash(t *testing.T) {
+	probed := calm()
+	probed.Verdict, probed.Cause = wire.Skipped, wire.CauseRestart
+	runs := corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}
+	for name, c := range map[string]struct {
+		atDelete         corev1.ContainerState
+		restartsAtDelete int32
+		earlier          corev1.ContainerState
+		want             string
+	}{
+		"a crash":                         {runs, 0, exit(7, 1, nil), "interrupted cause=no-report"},
+		"out of memory":                   {runs, 0, because("OOMKilled", exit(137, 1, nil)), "interrupted cause=oom"},
+		"a restart before the delete":     {runs, 1, exit(7, -60, nil), "clean"},
+		"it was down at the delete":       {exit(7, -5, nil), 0, exit(7, -5, nil), "clean"},
+		"a restart that had its own hook": {runs, 0, exit(0, 1, probed), "clean"},
+	} {
+		first := going(in(living("app"), c.atDelete))
+		first.Status.ContainerStatuses[0].RestartCount = c.restartsAtDelete
+		last := in(first, exit(0, 3, calm()))
+		last.Status.ContainerStatuses[0].RestartCount, last.Status.ContainerStatuses[0].LastTerminationState = 1, c.earlier
+		if got := Settle(last, StartOf(first), nil).Summary(); !strings.HasPrefix(got, "verdict="+c.want) {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
+}
+
 func TestAContainerWithNoAgentHasNoSay(t *testing.T) {
 	first := going(living("app", "sidecar"))
 	first.Spec.Containers[1].Lifecycle = nil

@@ -100,7 +100,7 @@ func (w *watcher) see(before, pod *corev1.Pod) {
 func begin(before, pod *corev1.Pod) *termination {
 	t := &termination{first: pod, start: StartOf(pod)}
 	if before != nil {
-		t.start.Running = append(t.start.Running, running(before)...)
+		t.start.Running = running(before, pod)
 		return t
 	}
 	t.concluded = Ended(pod) && time.Since(endedAt(pod)) > longAgo
