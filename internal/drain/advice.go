@@ -106,7 +106,7 @@ func advise(r wire.Report) string {
 			return "the pod was removed before container " + r.Container + " was seen to end, as after a forced delete or on a lost node"
 		}
 		if r.Phase == "" {
-			return "no report came from container " + r.Container + ": look for a FailedPreStopHook Event, and leave the agent memory and PIDs to start with"
+			return "no report came from container " + r.Container + ": see whether it died before its hook ran, or look for a FailedPreStopHook Event, and leave the agent memory and PIDs to start with"
 		}
 		return "container " + r.Container + " ended before its agent reported a release: see the end of its log"
 	case outcome{wire.Unwatched, wire.CauseNoPort}:
@@ -131,6 +131,9 @@ func advise(r wire.Report) string {
 	case outcome{wire.Deadline, wire.CauseRouted}:
 		return adviseRouted(e)
 	case outcome{wire.Deadline, wire.CauseHandover}:
+		if e.Protocol == wire.ProtocolSession {
+			return "clients were still using their sessions at the stop signal: give their connections a lifetime and set drainstop.dev/wait-for: connections, or " + AdviseClients(e.Protocol)
+		}
 		return "clients kept sending, so the rest was up to the app: have it finish its requests on its stop signal, or " + AdviseClients(e.Protocol)
 	case outcome{wire.Deadline, wire.CauseTimeout}:
 		return adviseTimeout(e)

@@ -46,7 +46,7 @@ func TestGoExitsWithTwoOnItsStopSignal(t *testing.T) {
 	}
 }
 
-func TestAnAnswerOverHTTP2HidesOtherRequests(t *testing.T) {
+func TestWhetherAnswersShowThatWorkWasFinished(t *testing.T) {
 	for name, c := range map[string]struct {
 		protocol  wire.Protocol
 		code      int32
@@ -57,6 +57,8 @@ func TestAnAnswerOverHTTP2HidesOtherRequests(t *testing.T) {
 		"wound down, as a JVM":   {wire.ProtocolGRPC, 143, true, wire.Finished},
 		"exited by itself":       {wire.ProtocolGRPC, 0, false, wire.Finished},
 		"HTTP/1.1 hides nothing": {wire.ProtocolHTTP, 143, false, wire.Finished},
+		"sessions were broken":   {wire.ProtocolSession, 0, false, wire.Deadline},
+		"sessions were seen out": {wire.ProtocolSession, 0, true, wire.Finished},
 	} {
 		evidence := &wire.Evidence{Protocol: c.protocol, HandedOver: true, Aftermath: &wire.Aftermath{For: wire.Duration(time.Second), WoundDown: c.woundDown}}
 		report := &wire.Report{Phase: wire.Release, Evidence: evidence}

@@ -175,7 +175,7 @@ func (c Container) judgeRelease(r wire.Report) (result outcome, cut int) {
 	case cut > 0 && !result.verdict.Warning():
 		// A request came on a connection that had looked idle.
 		result = outcome{wire.Deadline, wire.CauseHandover}
-	case leftWork && watched && c.diedUnderStreams():
+	case leftWork && watched && (c.diedUnderStreams() || c.brokeSessions()):
 	case leftWork && watched && cut == 0 && len(r.Failures) > 0:
 		result = outcome{wire.Failed, wire.CauseIdle}
 	case leftWork && watched && cut == 0 && r.Evidence.Unending && r.Evidence.HandedOver:
@@ -263,6 +263,14 @@ func (c Container) diedUnderStreams() bool {
 	e := c.Report.Evidence
 	// A container that had no connection of its own was never followed, and has no time.
 	return e.Protocol == wire.ProtocolGRPC && c.End.Code != 0 && !e.Aftermath.WoundDown && e.Aftermath.For > 0
+}
+
+// brokeSessions reports that a database or broker ended, without winding down, under clients
+// that kept sending. It may have answered every command, but nothing told its clients to leave,
+// so each finds its session broken at the next one.
+func (c Container) brokeSessions() bool {
+	e := c.Report.Evidence
+	return e.Protocol == wire.ProtocolSession && e.HandedOver && !e.Aftermath.WoundDown && e.Aftermath.For > 0
 }
 
 // goSignalled is the exit code of a Go program that is PID 1 and doesn't handle its stop signal.

@@ -143,6 +143,9 @@ func TestRecipes(t *testing.T) {
 			if labelled.Lost > 0 && !slices.ContainsFunc(labelled.verdicts, func(v wire.Verdict) bool { return v != wire.Clean }) {
 				t.Errorf("the label lost %d, and every verdict was clean", labelled.Lost)
 			}
+			if !c.server.Protocol.Proxied() && labelled.Lost > 0 && !slices.ContainsFunc(labelled.verdicts, wire.Verdict.Warning) {
+				t.Errorf("the label broke %d sessions, and raised no Warning: %s", labelled.Lost, labelled.verdicts)
+			}
 		})
 	}
 	t.Run("Work after a 202", func(t *testing.T) {
