@@ -4,7 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -12,12 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/drainstop/drainstop/internal/inject"
 	"github.com/drainstop/drainstop/internal/policy"
-	"github.com/drainstop/drainstop/internal/record"
-	"github.com/drainstop/drainstop/internal/wire"
 	"github.com/drainstop/drainstop/test/rig"
 	"github.com/drainstop/drainstop/test/tally"
 )
@@ -52,6 +49,9 @@ type soak struct {
 	shutDown []*corev1.Pod
 	// mounts is whether the controller delivers the agent by image volume.
 	mounts bool
+	// verdicts has the verdict Events on each pod, by their own UIDs, as last listed.
+	verdicts map[types.UID]map[types.UID]corev1.Event
+	listed   time.Time
 }
 
 // The controls for this test are those of the tests of each of its parts.
@@ -61,7 +61,10 @@ func TestSoak(t *testing.T) {
 		rig.WithImageVolumes(t, rig.Nodes...)
 		rig.ControllerWith(t)
 	}
-	s := &soak{t: t, ns: byWebhook.namespace(t), enough: make(chan struct{}), turns: make(chan struct{}, *atOnce)}
+	s := &soak{
+		t: t, ns: byWebhook.namespace(t), enough: make(chan struct{}), turns: make(chan struct{}, *atOnce),
+		verdicts: map[types.UID]map[types.UID]corev1.Event{},
+	}
 	if *spot {
 		s.spare = rig.Graceful(t, rig.SpareNode, 15*time.Second)
 	}
@@ -84,6 +87,9 @@ func TestSoak(t *testing.T) {
 			for _, i := range random.Perm(len(faults)) {
 				t.Logf("%s %s, after %d terminations", time.Now().Format("15:04:05.000"), faults[i].name, len(s.ended()))
 				faults[i].strike(s, random)
+			}
+			if time.Since(s.listed) > listEvery {
+				s.listVerdicts()
 			}
 		}
 	}()
@@ -165,58 +171,4 @@ func (s *soak) disrupt(sub *subject, random *rand.Rand) {
 			}
 		}()
 	}
-}
-
-// endedUnseen reports whether a restart of the API server kept both the agent's last report and
-// the pod's last status from the controller. "No report" is then the true verdict.
-func (s *soak) endedUnseen(life rig.Life, r wire.Report) bool {
-	during := func(at time.Time) bool { return life.Deleted.Before(at) && at.Before(life.Exited) }
-	return r.Verdict == wire.Interrupted && r.Cause == wire.CauseNoReport && len(r.Exits) == 0 && slices.ContainsFunc(s.restarts, during)
-}
-
-func (s *soak) judge() {
-	verdicts := map[string]int{}
-	for _, sub := range s.subjects {
-		sub.Settle() // no pod is stuck
-		s.t.Log(sub.Name + ":")
-		result := sub.load.Stop()
-		rig.LosesNothing(s.t, result)
-		for _, life := range sub.Ended() {
-			if !inject.Injected(life.Pod.Annotations) {
-				s.t.Errorf("pod %s, made at %s, got no agent", life.Pod.Name, life.Created.Format("15:04:05.000"))
-				continue
-			}
-			r := s.ns.Verdict(life.Pod)
-			verdicts[fmt.Sprint(r.Verdict, "/", r.Cause)]++
-			fits := slices.Contains(lossless(life.Pod), r.Verdict) || s.endedUnseen(life, r)
-			if result.Lost == 0 && (r.Cut > 0 || !fits) {
-				s.t.Errorf("pod %s, deleted at %s, lost nothing: %s", life.Pod.Name, life.Deleted.Format("15:04:05.000"), r.Summary())
-			}
-		}
-	}
-	s.t.Logf("%d terminations: %v", len(s.ended()), verdicts)
-	for _, pod := range s.shutDown {
-		if r := s.ns.Verdict(pod); r.Reason != wire.ReasonNodeShutdown {
-			s.t.Errorf("pod %s was shut down: %s", pod.Name, r.Summary())
-		}
-	}
-	if s.t.Logf("%d of them at a node's shutdown", len(s.shutDown)); *spot && len(s.shutDown) == 0 {
-		s.t.Error("no shutdown met a pod")
-	}
-	// A second verdict would be a late one, so this looks again once all have come.
-	for _, life := range s.ended() {
-		if events := s.ns.Records(life.Pod, record.Verdict); len(events) != 1 || events[0].Count != 1 {
-			s.t.Errorf("pod %s: want one verdict, got %v", life.Pod.Name, events)
-		}
-	}
-
-	peers, held := s.ns.WatchEndpoints("peers"), s.subjects[1]
-	for _, pod := range held.Pods() {
-		peers.Await(pod, rig.Published, rig.Published)
-	}
-	rig.Await(s.t, "every hold to end", func() bool {
-		return !slices.ContainsFunc(held.Ended(), func(l rig.Life) bool {
-			return peers.Now(rig.Endpoints, l.Pod) != rig.Absent || peers.Now(rig.IPv4Slices, l.Pod) != rig.Absent
-		})
-	})
 }
