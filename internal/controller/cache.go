@@ -6,6 +6,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -17,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/drainstop/drainstop/internal/controller/witness/canary"
 	"github.com/drainstop/drainstop/internal/install"
 	"github.com/drainstop/drainstop/internal/policy"
 )
@@ -24,7 +26,7 @@ import (
 // cacheOptions confine the cache to what the controller reads. Cached objects are
 // incomplete, so they may be patched but never updated, the Secret and the webhook
 // configuration excepted.
-func cacheOptions(opts Options) cache.Options {
+func cacheOptions(opts Options, relists *canary.Relists) cache.Options {
 	own := fields.OneTermEqualSelector("metadata.name", install.Name)
 	whole := cache.TransformStripManagedFields()
 	return cache.Options{
@@ -33,6 +35,8 @@ func cacheOptions(opts Options) cache.Options {
 			switch object.(type) {
 			case *corev1.Pod, *corev1.Node:
 				source = inPages(toolscache.ToListerWatcherWithContext(source), strip)
+			case *discoveryv1.EndpointSlice:
+				source = relists.Follow(toolscache.ToListerWatcherWithContext(source))
 			}
 			return toolscache.NewSharedIndexInformer(source, object, resync, indexers)
 		},

@@ -22,6 +22,7 @@ import (
 
 	"github.com/drainstop/drainstop/internal/controller/certs"
 	"github.com/drainstop/drainstop/internal/controller/hold"
+	"github.com/drainstop/drainstop/internal/controller/witness/canary"
 	"github.com/drainstop/drainstop/internal/install"
 	"github.com/drainstop/drainstop/internal/version"
 )
@@ -34,8 +35,9 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 		DNSName:  opts.ServerName(),
 		External: opts.ExternalCertificate,
 	}
+	relists := &canary.Relists{}
 	mgr, err := manager.New(config, manager.Options{
-		Cache:                  cacheOptions(opts),
+		Cache:                  cacheOptions(opts, relists),
 		Metrics:                metricsserver.Options{BindAddress: opts.MetricsAddr},
 		HealthProbeBindAddress: opts.HealthAddr,
 		WebhookServer: leavingServer{leaving: ctx.Done(), Server: webhook.NewServer(webhook.Options{
@@ -49,7 +51,7 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 	if err := certificates.Setup(mgr); err != nil {
 		return fmt.Errorf("setting up certificates: %w", err)
 	}
-	if err := setupDrains(mgr, opts, certificates); err != nil {
+	if err := setupDrains(mgr, opts, certificates, relists); err != nil {
 		return fmt.Errorf("setting up drains: %w", err)
 	}
 	if opts.Holds {

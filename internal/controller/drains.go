@@ -24,6 +24,7 @@ import (
 	"github.com/drainstop/drainstop/internal/controller/fleet"
 	"github.com/drainstop/drainstop/internal/controller/review"
 	"github.com/drainstop/drainstop/internal/controller/verdict"
+	"github.com/drainstop/drainstop/internal/controller/witness/canary"
 	"github.com/drainstop/drainstop/internal/inject"
 	"github.com/drainstop/drainstop/internal/install"
 	"github.com/drainstop/drainstop/internal/policy"
@@ -32,7 +33,7 @@ import (
 )
 
 // setupDrains adds injection, the agents' API and verdicts to the manager.
-func setupDrains(mgr manager.Manager, opts Options, certificates *certs.Source) error {
+func setupDrains(mgr manager.Manager, opts Options, certificates *certs.Source, relists *canary.Relists) error {
 	events := record.NewStore(mgr.GetClient(), mgr.GetAPIReader(), mgr.GetLogger())
 	gate := agentimage.NewGate(opts.AgentImage, mgr.GetCache(), func(pod *corev1.Pod, message string) {
 		events.Warn(record.AboutPod(pod), agentimage.ReasonFailing, message)
@@ -65,7 +66,7 @@ func setupDrains(mgr manager.Manager, opts Options, certificates *certs.Source) 
 	injector.Retry = true
 	mgr.GetWebhookServer().Register("/inject/retry", attempts.serve(1, review.Serve(injector)))
 
-	w, err := setupWitness(mgr, opts)
+	w, err := setupWitness(mgr, opts, relists)
 	if err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ import (
 )
 
 // setupWitness starts whatever can tell that a route has stopped sending.
-func setupWitness(mgr manager.Manager, opts Options) (*witness.Panel, error) {
+func setupWitness(mgr manager.Manager, opts Options, relists *canary.Relists) (*witness.Panel, error) {
 	floors, err := setupFloors(mgr, opts)
 	if err != nil {
 		return nil, err
@@ -43,7 +43,10 @@ func setupWitness(mgr manager.Manager, opts Options) (*witness.Panel, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, setup := range []func(manager.Manager, Options) ([]witness.Witness, error){setupCanary, setupRouters, setupHAProxies, setupIngresses} {
+	if panel.Witnesses, err = setupCanary(mgr, opts, relists); err != nil {
+		return nil, err
+	}
+	for _, setup := range []func(manager.Manager, Options) ([]witness.Witness, error){setupRouters, setupHAProxies, setupIngresses} {
 		witnesses, err := setup(mgr, opts)
 		if err != nil {
 			return nil, err
@@ -75,7 +78,7 @@ func setupFloors(mgr manager.Manager, opts Options) (func() route.Floors, error)
 	}))
 }
 
-func setupCanary(mgr manager.Manager, opts Options) ([]witness.Witness, error) {
+func setupCanary(mgr manager.Manager, opts Options, relists *canary.Relists) ([]witness.Witness, error) {
 	if !opts.Canary {
 		return []witness.Witness{canary.NewWitness(nil)}, nil
 	}
@@ -87,7 +90,7 @@ func setupCanary(mgr manager.Manager, opts Options) ([]witness.Witness, error) {
 		}
 		cluster.PodIPs = append(cluster.PodIPs, addr)
 	}
-	cluster.Planes = &canary.Planes{Discovery: groupDiscovery(mgr)}
+	cluster.Planes, cluster.Relists = &canary.Planes{Discovery: groupDiscovery(mgr)}, relists
 	barrier := canary.New(cluster)
 	look := every(optionalRefresh, func(context.Context) { cluster.Look() })
 	return []witness.Witness{canary.NewWitness(barrier)}, errors.Join(mgr.Add(barrier), mgr.Add(look))

@@ -3,13 +3,19 @@
 package e2e
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/drainstop/drainstop/internal/kube"
+	"github.com/drainstop/drainstop/internal/policy"
+	"github.com/drainstop/drainstop/internal/record"
 	"github.com/drainstop/drainstop/internal/wire"
 	"github.com/drainstop/drainstop/test/rig"
 	"github.com/drainstop/drainstop/test/tally"
@@ -22,6 +28,39 @@ func TestNodeDrain(t *testing.T) {
 			defer rig.Kubectl(t, "uncordon", rig.SpareNode)
 			w.judge(t, drainSpareNode(t, w))
 		})
+	}
+}
+
+// After a restart of the API server kube-proxy lists the slices, in the order of their names, and
+// syncs at the first that has changed. Here the canary's comes long before the pod's.
+func TestCanaryAfterKubeProxyListsAfresh(t *testing.T) {
+	rig.NeedLab(t)
+	ns := byWebhook.namespace(t)
+	web := ns.Deploy(oneContainer(2, ns.Server(), policy.TimeoutKey, "3m"))
+	for i := range 500 {
+		ns.Create(&discoveryv1.EndpointSlice{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("between-", i)}, AddressType: discoveryv1.AddressTypeIPv4})
+	}
+	rig.Lab(t, "sync", "6s")
+	t.Cleanup(func() { rig.Lab(t, "sync", "1s") })
+	awaitRoutedTo(t, web)
+	time.Sleep(6 * time.Second) // for kube-proxy to rest
+
+	thaw, pod := freezeProxies(t), web.Pods()[0]
+	rig.Lab(t, "restart-api")
+	web.Delete(pod)
+	rig.Await(t, "the drain to wait for a node", func() bool {
+		return slices.ContainsFunc(record.Read(ns.Records(pod, record.Progress)...), func(e record.Entry) bool {
+			return strings.Contains(e.Report.Waiting, "kube-proxy")
+		})
+	})
+	time.Sleep(time.Second) // for the canary to move
+	thaw()
+
+	wantVerdict(ns, pod, wire.Clean)
+	for _, node := range labNodes {
+		if strings.Contains(rig.Lab(t, "on", node, "sh", "-c", "iptables-save -t nat; nft list table ip kube-proxy; true"), pod.Status.PodIP+":") {
+			t.Errorf("the pod has stopped, and %s still sends to it", node)
+		}
 	}
 }
 

@@ -41,6 +41,8 @@ type Cluster interface {
 	Doubt() error
 	// MayRunIPVS is false only if kube-proxy can't be in that mode.
 	MayRunIPVS() bool
+	// MayRelist is whether kube-proxy may have lost its watch lately: see Relists.
+	MayRelist() bool
 }
 
 const (
@@ -126,14 +128,15 @@ func (c *Canary) Witness(round Round, families []corev1.IPFamily) (wire.RouteSta
 
 // Twice reports whether a node may reach a round before it has applied the changes made earlier.
 //
-// In IPVS mode a sync writes Services one by one, in no order. And before 1.33, a change to
-// the canary takes the place in kube-proxy's queue of one that is still waiting there. Either
-// way the node is about to apply those changes, and a round that begins after it has reached
-// the first comes behind them.
+// In IPVS mode a sync writes Services one by one, in no order. Before 1.33, a change to the
+// canary takes the place in kube-proxy's queue of one that is still waiting there. And a list
+// comes in the order of names. In each case the node is about to apply those changes, and a
+// round that begins after it has reached the first comes behind them.
 func (c *Canary) Twice(families []corev1.IPFamily) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.ContainsFunc(families, func(f corev1.IPFamily) bool { return c.stand()[f].unordered }) || c.cluster.MayRunIPVS()
+	old := slices.ContainsFunc(families, func(f corev1.IPFamily) bool { return c.stand()[f].unordered })
+	return old || c.cluster.MayRunIPVS() || c.cluster.MayRelist()
 }
 
 // Start runs rounds until ctx ends. The first is unasked, so that nodes know the Service

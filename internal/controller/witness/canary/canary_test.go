@@ -41,9 +41,12 @@ type dataPlane struct {
 	source string
 	groups []string
 	ipvs   bool
+	// relists is whether the API server has just restarted.
+	relists bool
 }
 
 func (p *proxies) MayRunIPVS() bool { return p.ipvs }
+func (p *proxies) MayRelist() bool  { return p.relists }
 
 func (p *proxies) ServerGroups() (*metav1.APIGroupList, error) {
 	var list metav1.APIGroupList
@@ -216,6 +219,7 @@ func TestASecondRoundIsAskedForOnlyWhereOrderIsUncertain(t *testing.T) {
 		"1.33":    {kubeProxy, false},
 		"1.32":    {dataPlane{health: `{"lastUpdated": "now", "nodeEligible": true}`}, true},
 		"in IPVS": {dataPlane{health: kubeProxy.health, ipvs: true}, true},
+		"relists": {dataPlane{health: kubeProxy.health, relists: true}, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, canary := start(t, c.plane)

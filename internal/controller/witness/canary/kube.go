@@ -28,6 +28,7 @@ type Kube struct {
 	PodUID types.UID
 	PodIPs []netip.Addr
 	*Planes
+	*Relists
 }
 
 func (k Kube) name() string { return "canary-" + string(k.PodUID) }

@@ -1,0 +1,64 @@
+package canary
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
+)
+
+// relistsLast is twice the longest pause that a client of the API server makes between attempts.
+const relistsLast = 2 * time.Minute
+
+// Relists knows when kube-proxy may be listing its EndpointSlices afresh.
+//
+// A watch that can't be resumed, as after a restart of the API server, starts over with a list.
+// A list comes in the order of names, not of changes, so kube-proxy may sync the canary's slice
+// and leave a pod's for the next sync. It doesn't say when it lists, but what breaks its watch
+// usually breaks the controller's too.
+type Relists struct {
+	mu     sync.Mutex
+	listed bool
+	last   time.Time
+}
+
+// Follow returns a source of EndpointSlices that notes each list after the first.
+func (r *Relists) Follow(source toolscache.ListerWatcherWithContext) *toolscache.ListWatch {
+	return &toolscache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+			list, err := source.ListWithContext(ctx, opts)
+			if err == nil && opts.Continue == "" {
+				r.note()
+			}
+			return list, err
+		},
+		WatchFuncWithContext: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+			events, err := source.WatchWithContext(ctx, opts)
+			if err == nil && ptr.Deref(opts.SendInitialEvents, false) {
+				r.note()
+			}
+			return events, err
+		},
+	}
+}
+
+func (r *Relists) note() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.listed {
+		r.last = time.Now()
+	}
+	r.listed = true
+}
+
+// MayRelist implements Cluster.
+func (r *Relists) MayRelist() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return time.Since(r.last) < relistsLast
+}
