@@ -137,6 +137,10 @@ func TestDrains(t *testing.T) {
 		{"the all-clear is waited for", notifying, []world{until(second, wire.Pending), func(now time.Duration, o *Observation) {
 			o.App.Notified, o.App.AllClear = true, now >= 45*second
 		}}, looked, 45 * second, "clean cause=all-clear"},
+		{"clients that are turned away and come back hold the pod", notifying, []world{until(second, wire.Pending), func(now time.Duration, o *Observation) {
+			o.App.Notified, o.App.AllClear, o.Traffic.Listening = true, now >= 1500*time.Millisecond, true
+			arrivals(100, 3*second)(max(0, now-looked), o)
+		}}, looked, looked + 3250*time.Millisecond, "clean cause=all-clear"},
 		{"a failure shows", minWait(second), []world{func(_ time.Duration, o *Observation) { o.App.Failures = []string{"hook"} }}, looked, looked + tick, "failed"},
 		{"a restart is let go", nil, []world{busy(never), func(_ time.Duration, o *Observation) { o.Controller = Word{Answer: &wire.Answer{}} }}, tick, tick, "skipped cause=restart"},
 		{"a short grace period leaves the app a third", nil, []world{busy(never), func(_ time.Duration, o *Observation) {

@@ -36,8 +36,11 @@ var (
 		allClear,
 	}
 	// lateArrivals takes up the wait that Detach left for the sake of the container's own hook.
+	// It also waits for arrivals that begin only in Finish: a pool hides a route that still sends,
+	// until the app turns its clients away and they come straight back.
 	lateArrivals = []gate{{wire.GateArrivals, func(m moment) (string, bool) {
-		return "arrivals to stop", m.waived && m.Stop && m.Traffic.Listening && !m.inflow.quiet && m.now < m.Budget.detach
+		due := m.waived && m.Stop || m.inflow.arriving && !m.endless()
+		return "arrivals to stop", due && m.Traffic.Listening && !m.inflow.quiet && m.now < m.Budget.detach
 	}}}
 	workGates = []gate{
 		sockets,
