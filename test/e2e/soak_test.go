@@ -83,7 +83,7 @@ func TestSoak(t *testing.T) {
 		defer running.Wait()
 		defer close(s.enough)
 		random := rand.New(rand.NewPCG(*seed, 99))
-		for ; len(s.ended()) < *terminations && !t.Failed(); rounds++ {
+		for ; len(s.ended()) < *terminations && !t.Failed() && s.timeForARound(); rounds++ {
 			for _, i := range random.Perm(len(faults)) {
 				t.Logf("%s %s, after %d terminations", time.Now().Format("15:04:05.000"), faults[i].name, len(s.ended()))
 				faults[i].strike(s, random)
@@ -95,6 +95,18 @@ func TestSoak(t *testing.T) {
 	}()
 	t.Logf("seed %d: %d rounds of faults, %d of them with a restart of the API server", *seed, rounds, len(s.restarts))
 	s.judge()
+}
+
+// timeForARound fails the test as its timeout nears. A test that times out panics, and the
+// terminations so far would go unjudged.
+func (s *soak) timeForARound() bool {
+	const roundAndJudging = 4 * time.Minute
+	deadline, limited := s.t.Deadline()
+	if limited && time.Until(deadline) < roundAndJudging {
+		s.t.Errorf("time ran out after %d of %d terminations: raise -timeout", len(s.ended()), *terminations)
+		return false
+	}
+	return true
 }
 
 func (s *soak) add(w *rig.Workload, url string, flags ...string) {
