@@ -29,13 +29,15 @@ type spotApp struct {
 	ns        *rig.Namespace
 	endpoints *rig.EndpointWatch
 	loads     []*rig.Task[tally.Result]
-	// doomed is the latest of those.
+	// sum is of the loads that have been stopped.
+	sum tally.Result
+	// doomed is the latest of its pods on nodes that go.
 	doomed *corev1.Pod
 	made   int
 }
 
 func newSpotApp(ns *rig.Namespace, app rig.App) *spotApp {
-	return &spotApp{Workload: ns.Deploy(app), ns: ns, endpoints: ns.WatchEndpoints(app.Name)}
+	return &spotApp{Workload: ns.Deploy(app), ns: ns, endpoints: ns.WatchEndpoints(app.Name), sum: tally.Result{Errors: map[string]int{}}}
 }
 
 // plainApp is a server with no shutdown handling, unless args give it some.
@@ -58,17 +60,19 @@ func (a *spotApp) loadQuickAndSlow(url string, flags ...string) {
 	a.load(url+"?wait=3s", flags...)
 }
 
-// result stops the clients.
-func (a *spotApp) result() (sum tally.Result) {
-	sum.Errors = map[string]int{}
+// result stops the clients, and sums up all that the app has had.
+func (a *spotApp) result() tally.Result {
+	sum := &a.sum
 	for _, load := range a.loads {
 		r := load.Stop()
+		rig.Check(a.ns.T, a.ns.Client.Delete(a.ns.T.Context(), load.Pod))
 		sum.Sent, sum.Lost, sum.Losses = sum.Sent+r.Sent, sum.Lost+r.Lost, append(sum.Losses, r.Losses...)
 		for message, n := range r.Errors {
 			sum.Errors[message] += n
 		}
 	}
-	return sum
+	a.loads = nil
+	return a.sum
 }
 
 // placeOn gives each app a new pod on a node, and waits until its Service sends to it.
