@@ -25,13 +25,16 @@ type App struct {
 
 // The apps, each with its default settings. Those that are called graceful, and nginx, Puma
 // and Caddy, finish their requests when they are stopped.
+//
+// Puma alone differs: it starts its five threads at once. While it is still starting them it
+// counts a request twice, so the fourth of a burst can wait a whole turn and time out.
 var (
 	Go           = App{"net/http", wire.ProtocolHTTP, goImage, []string{"/testserver", "serve"}}
 	GracefulGo   = Go.With("graceful net/http", "-graceful")
 	GRPC         = App{"grpc-go", wire.ProtocolGRPC, grpcImage, []string{"/grpcserver"}}
 	GracefulGRPC = GRPC.With("graceful grpc-go", "-graceful")
 	Nginx        = App{"nginx", wire.ProtocolHTTP, func(ns *rig.Namespace) string { return ns.Nginx("SIGQUIT").Image }, nil}
-	Puma         = App{"Puma", wire.ProtocolHTTP, pumaImage, []string{"puma", "--port", "8080", "/config.ru"}}
+	Puma         = App{"Puma", wire.ProtocolHTTP, pumaImage, []string{"puma", "--threads", "5:5", "--port", "8080", "/config.ru"}}
 	Caddy        = App{"Caddy", wire.ProtocolHTTP, caddyImage, []string{"caddy", "reverse-proxy", "--from", ":8080", "--to", "$(" + upstreamVariable + ")"}}
 	Redis        = App{"Redis", wire.ProtocolSession, redisImage, []string{"redis-server", "--save", "", "--protected-mode", "no"}}
 
