@@ -84,6 +84,22 @@ func TestAStreamIsRememberedByTheNextTracker(t *testing.T) {
 	}
 }
 
+func TestOneLatePartOfAnAnswerIsNoCut(t *testing.T) {
+	for released, want := range map[bool][]int{false: {0, 1, 1}, true: {0, 0, 1}} {
+		kernel, tracker := track(Ports{Declared: []uint16{80}})
+		if released {
+			tracker.FollowFates()
+		}
+		for i, sinceSent := range []time.Duration{4 * time.Second, 0, 0} {
+			now := time.Duration(i) * 500 * ms
+			kernel.connections = []sockets.Socket{talk(1, uint32(i+1), 5*time.Second+now, sinceSent, sinceSent)}
+			if r := tracker.Read(now); r.Owed != want[i] {
+				t.Errorf("released is %t: %d owed after part %d, want %d", released, r.Owed, i+1, want[i])
+			}
+		}
+	}
+}
+
 func TestAnswersOverHTTP2AreNoStream(t *testing.T) {
 	for multiplexed, want := range map[bool]int{false: 1, true: 0} {
 		kernel, tracker := track(Ports{Declared: []uint16{80}})

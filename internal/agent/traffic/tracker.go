@@ -244,6 +244,11 @@ func (t *Tracker) readConnection(r *Reading, s *sockets.Socket, now time.Duratio
 		}
 		c.cohort = c.cohort && byConnection
 	}
+	// An answer that had looked complete goes on. Before the release that is reason to wait. After
+	// it, one more part may well be the last, so only a further one is evidence of a stream.
+	if t.fates != nil && before.activity == idle && before.pause == 0 {
+		c.pause = 0
+	}
 	a := c.judge(s, interactive)
 	if t.Multiplexed && a == streaming {
 		a = recent
