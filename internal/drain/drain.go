@@ -98,6 +98,8 @@ type State struct {
 	handed bool
 	// live is Report.Live, as of the last reading at which the app listened.
 	live []string
+	// confirmed has the routes that a witness has confirmed, and that haven't led back since.
+	confirmed []routeKey
 }
 
 // marks has the times at which things happened. Zero means not yet.
@@ -169,6 +171,7 @@ func (s State) Next(p Plan, o Observation, now time.Duration) State {
 }
 
 func (m moment) observe() {
+	m.keepConfirmations()
 	if anyIn(m.routes, wire.Replacing) {
 		m.marks.replacing = m.now
 	}
