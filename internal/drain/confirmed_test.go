@@ -8,25 +8,49 @@ import (
 	"github.com/drainstop/drainstop/internal/wire"
 )
 
-func TestARouteThatIsPendingAgain(t *testing.T) {
-	const confirmed, pending = wire.Confirmed, wire.Pending
+func TestARouteThatIsPendingInFinish(t *testing.T) {
+	const confirmed, pending, unavailable = wire.Confirmed, wire.Pending, wire.Unavailable
+	const step, work = 6 * second, 14 * second
 	for name, c := range map[string]struct {
 		// states has the route's in each step, and the last one stays.
 		states  []wire.RouteState
-		step    time.Duration
+		release time.Duration
 		summary string
 	}{
-		"another replica starts a round":      {[]wire.RouteState{confirmed, pending}, 3 * second, "verdict=clean"},
-		"its canary has a fault first":        {[]wire.RouteState{confirmed, wire.Unavailable, pending}, 3 * second, "verdict=clean"},
-		"the pod was the last resort between": {[]wire.RouteState{confirmed, wire.Replacing, pending}, 3 * second, "verdict=deadline cause=routed"},
-		"it was never confirmed":              {[]wire.RouteState{wire.Unending, pending}, 3 * second, "verdict=deadline cause=routed"},
-		"Detach still waits for it":           {[]wire.RouteState{confirmed, pending}, 5 * tick, "verdict=deadline cause=routed reason=unknown detach=30s"},
+		"another replica starts a round":      {[]wire.RouteState{confirmed, pending}, work, "verdict=clean"},
+		"its canary has a fault first":        {[]wire.RouteState{confirmed, unavailable, pending}, work, "verdict=clean"},
+		"the pod was the last resort between": {[]wire.RouteState{confirmed, wire.Replacing, pending, confirmed}, 3 * step, "verdict=clean"},
+		"a witness is back after the floor":   {[]wire.RouteState{unavailable, pending, pending, confirmed}, 3 * step, "verdict=clean"},
+		"and it never confirms":               {[]wire.RouteState{unavailable, pending}, 30 * second, "verdict=deadline cause=routed"},
 	} {
-		s, _ := play(plan(nil), busy(10*second), func(now time.Duration, o *Observation) {
-			o.Controller = answer(clusterIP(c.states[min(int(now/c.step), len(c.states)-1)]))
+		s, _ := play(plan(nil), busy(work), func(now time.Duration, o *Observation) {
+			o.Controller = answer(clusterIP(c.states[min(int(now/step), len(c.states)-1)]))
 		})
-		if !strings.Contains(s.Report.Summary(), c.summary) {
-			t.Errorf("%s: want %q, got %s", name, c.summary, s.Report.Summary())
+		if r := s.Report; (r.Detach+r.Finish).Std() != c.release || !strings.Contains(r.Summary(), c.summary) {
+			t.Errorf("%s: want %q after %s, got %s", name, c.summary, c.release, r.Summary())
 		}
+	}
+}
+
+func TestDetachWaitsForARouteThatIsPendingAgain(t *testing.T) {
+	s, _ := play(plan(nil), until(4*second, wire.Pending), func(now time.Duration, o *Observation) {
+		if now < 5*tick {
+			o.Controller = answer(clusterIP(wire.Confirmed))
+		}
+	})
+	if s.Report.Detach.Std() != 4*second {
+		t.Errorf("want Detach to take 4s, got %s", s.Report.Summary())
+	}
+}
+
+func TestTheSignalWaitsForALateRoute(t *testing.T) {
+	p := plan(func(p *Plan) { p.Stop = StopAuto })
+	_, stop := play(p, until(8*second, wire.Pending), func(now time.Duration, o *Observation) {
+		if now <= 5*second {
+			o.Controller = answer(clusterIP(wire.Unavailable))
+		}
+	})
+	if stop < 8*second {
+		t.Errorf("signalled at %s, with the route still pending", stop)
 	}
 }

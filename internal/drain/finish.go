@@ -12,6 +12,7 @@ var (
 	// beforeStop must be open before the app gets its signal, or its own hook runs.
 	beforeStop = []gate{
 		notification,
+		lateRoute,
 		{wire.GateAllClear, func(m moment) (string, bool) {
 			// The server may be what gives the all-clear, so it must not close yet.
 			what, shut := allClear.shut(m)
@@ -54,6 +55,12 @@ var (
 		}},
 	}
 
+	// lateRoute waits for a route that is pending only in Finish. Detach may have gone by its floor
+	// while the witness couldn't speak, as when the API server is away.
+	lateRoute = gate{wire.GateRoute, func(m moment) (string, bool) {
+		route := m.inflow.route
+		return route.what, route.gate == wire.GateRoute && (m.Traffic.Listening || !m.Stop) && m.now < m.Budget.detach
+	}}
 	notification = gate{wire.GateNotify, func(m moment) (string, bool) {
 		return "the app to take its notification", m.plan.Notify != nil && !m.App.Notified
 	}}
@@ -72,7 +79,7 @@ func (m moment) finish() {
 	m.wait = m.firstShut(appGates)
 	if m.wait.none() {
 		m.marks.told = cmp.Or(m.marks.told, m.now)
-		m.wait = m.firstShut(lateArrivals)
+		m.wait = m.firstShut([]gate{lateRoute}, lateArrivals)
 	}
 	if m.wait.none() {
 		m.wait = m.awaitWork()

@@ -77,7 +77,7 @@ var (
 
 // The gates of the proxy itself.
 var (
-	beforeSoftStop = []gate{sockets, {wire.GateInstant, func(m moment) (string, bool) {
+	beforeSoftStop = []gate{sockets, lateRoute, {wire.GateInstant, func(m moment) (string, bool) {
 		spare := m.Carried.Clients > m.Carried.HTTP1+m.Carried.Tunnels
 		return "pooled clients to go quiet", m.awaitsStreams() || spare && m.now < m.pool.usedAt+poolQuiet
 	}}}
