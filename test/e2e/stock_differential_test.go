@@ -18,7 +18,7 @@ var (
 	stockShapes = flag.Int("stock-shapes", len(preStopKinds), "how many shapes TestStockDifferential runs; 50 in the long tier")
 	stockSeed   = flag.Uint64("stock-seed", 1, "the seed of TestStockDifferential's shapes")
 	// A node that is short of CPU starts a pod's hooks seconds apart, which is more than shapeStep.
-	stockAtOnce = flag.Int("stock-at-once", 2*runtime.NumCPU(), "how many of those shapes run at a time")
+	stockAtOnce = flag.Int("stock-at-once", runtime.NumCPU(), "how many of those shapes run at a time")
 )
 
 // Each shape is stopped under load, with the label and without. To repeat one, run its subtest.
