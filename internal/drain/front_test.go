@@ -87,3 +87,27 @@ func TestRequestsThatResumeInFinishAreWaitedOut(t *testing.T) {
 		t.Errorf("want a release at 26s: %s", r.Summary())
 	}
 }
+
+// Detach ends at the first reading that is quiet, so one health check can make the next one not so.
+func TestACheckJustAfterDetachIsNoFront(t *testing.T) {
+	ingress := behind(wire.RouteIngress, wire.Unavailable, 10*second)
+	requests := func(now time.Duration, o *Observation) {
+		o.Traffic.Listening, o.Traffic.Reuses = true, int(min(now, 12*second)/(4*tick))
+	}
+	for _, stop := range []Stop{StopNone, StopAuto, StopOwn} {
+		p := plan(func(p *Plan) { p.Stop = stop })
+		undisturbed, _ := play(p, ingress, requests)
+		for _, pooled := range []bool{false, true} {
+			s, _ := play(p, ingress, requests, func(now time.Duration, o *Observation) {
+				if checked := now > undisturbed.Report.Detach.Std(); checked && pooled {
+					o.Traffic.Reuses++
+				} else if checked {
+					o.Traffic.Arrivals++
+				}
+			})
+			if s.Report.Verdict != wire.Clean {
+				t.Errorf("stop %d, pooled is %t: %s", stop, pooled, s.Report.Summary())
+			}
+		}
+	}
+}

@@ -59,7 +59,7 @@ func (m moment) observeInflow() {
 		in.route = m.firstShut(routeGates)
 		in.unending = anyIn(m.routes, wire.Unending)
 		if m.pooledRequestsCount() {
-			in.fronted = !in.quiet && in.reuses > 0
+			in.fronted = in.reuses > 0 && in.history.resumed(in.quietAt)
 		}
 		// On a route that never stops, a moment of quiet is only a gap in thin traffic.
 		since := in.quietAt

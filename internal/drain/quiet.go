@@ -20,6 +20,8 @@ const (
 	// show: two balancers that check every 2 s, and some to spare. Traffic that is
 	// thinner than this can't be seen, which is why routes have floors.
 	checksPerSecond = 1.5
+	// slack is how many arrivals more than that are still no evidence of traffic.
+	slack = 2
 )
 
 // history is the running count of arrivals over the last two of the longest windows.
@@ -108,8 +110,13 @@ func probed(probes []wire.Duration, span time.Duration) (most int) {
 // not being quiet, which may only mean that it is too soon to tell. Pooled requests are left
 // out: what becomes of those is seen after the release.
 func (h history) busy(probes []wire.Duration, since time.Duration) bool {
-	const slack = 2
 	latest := h.samples[len(h.samples)-1]
 	start := h.before(max(since, latest.at-longestWindow))
 	return latest.connections-start.connections > background(probes, latest.at-start.at)+slack
+}
+
+// resumed reports whether requests have come since the last reading that was quiet. That reading
+// may only just have been so, and then a single probe is enough for the next one not to be.
+func (h history) resumed(quietAt time.Duration) bool {
+	return h.samples[len(h.samples)-1].total-h.before(quietAt).total > slack
 }
