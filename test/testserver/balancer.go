@@ -117,8 +117,15 @@ func (b *balancer) candidates() []string {
 	return slices.Concat(ips[first:], ips[:first])
 }
 
+// relay picks afresh for each attempt, since a rollout can replace every backend while one times out.
 func (b *balancer) relay(client *net.TCPConn) {
-	for _, ip := range b.candidates() {
+	for tried := map[string]bool{}; ; {
+		untried := slices.DeleteFunc(b.candidates(), func(ip string) bool { return tried[ip] })
+		if len(untried) == 0 {
+			break
+		}
+		ip := untried[0]
+		tried[ip] = true
 		// A pod that is gone refuses nothing, so the timeout stands in for a refusal.
 		conn, err := net.DialTimeout("tcp", net.JoinHostPort(ip, b.port), 2*time.Second)
 		if err == nil {
