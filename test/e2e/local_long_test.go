@@ -124,7 +124,7 @@ func (l nodeLocal) run(t *testing.T, w way) tally.Result {
 	if l.external != "" {
 		direct.external = corev1.ServiceTypeNodePort
 	}
-	rig.Await(t, "node1 to route", func() bool { return tally.Post(outsideClient(), "http://"+direct.address(t, service)()) == nil })
+	rig.Await(t, "node1 to route", func() bool { return tally.Post(earlyClient(), "http://"+direct.address(t, service)()) == nil })
 	address := l.address(t, service)
 	var counter tally.Counter
 	stop := everySecond(t, func() { counter.Add(time.Now(), tally.Post(outsideClient(), "http://"+address())) })

@@ -45,6 +45,11 @@ func twinClient(keepAlive bool) *http.Client {
 	}}
 }
 
+// earlyClient is for a wait until a new Service is routed.
+func earlyClient() *http.Client {
+	return &http.Client{Timeout: time.Second, Transport: &http.Transport{DisableKeepAlives: true, DialContext: tally.DialEarly}}
+}
+
 // twinPost makes one attempt: net/http can't rewind this body, so it never sends it again.
 func twinPost(client *http.Client, url string) (string, error) {
 	response, err := client.Post(url, "text/plain", io.NopCloser(strings.NewReader("payload")))
@@ -121,8 +126,7 @@ func (w *twin) expose() (await func() string) {
 	w.ns.T.Cleanup(func() { _ = w.ns.Client.Delete(context.Background(), service) })
 	return func() string {
 		w.ns.T.Helper()
-		url, reached, client := "http://"+service.Spec.ClusterIP, map[string]bool{}, twinClient(false)
-		client.Timeout = time.Second
+		url, reached, client := "http://"+service.Spec.ClusterIP, map[string]bool{}, earlyClient()
 		rig.Await(w.ns.T, "the Service of "+w.name, func() bool {
 			if name, err := twinPost(client, url+"/name"); err == nil {
 				reached[name] = true

@@ -178,7 +178,7 @@ func (st *Stage) start(s Scene, name string) (workload client.Object, pod *corev
 	}
 	address = net.JoinHostPort(services[0].(*corev1.Service).Spec.ClusterIP, port)
 	rig.Await(st.T, "a route to "+name, func() bool {
-		conn, err := net.DialTimeout("tcp", address, 200*time.Millisecond)
+		conn, err := tally.DialEarly(st.T.Context(), "tcp", address)
 		return err == nil && conn.Close() == nil
 	})
 	if s.Clients.Lag > 0 {

@@ -79,7 +79,7 @@ func load(args []string) {
 func awaitListener(address string) {
 	u := must(neturl.Parse(address))
 	for range 300 {
-		if conn, err := net.DialTimeout("tcp", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), u.Scheme)), 200*time.Millisecond); err == nil {
+		if conn, err := tally.DialEarly(context.Background(), "tcp", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), u.Scheme))); err == nil {
 			_ = conn.Close()
 			return
 		}
