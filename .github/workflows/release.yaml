@@ -29,6 +29,9 @@ jobs:
       - name: Test
         run: env -u CI make test
         env: {E2E_CLUSTER: kind}
+      - name: Print the pods' logs of failed tests
+        if: failure()
+        run: tail -v -n +1 bin/failures/*
 
   publish:
     needs: test

@@ -36,24 +36,12 @@ func (s *soak) listVerdicts() {
 	s.listed = time.Now()
 }
 
-// fail keeps its message for the end of the log. A failure prints every pod's log, which would bury it.
-func (s *soak) fail(format string, args ...any) {
-	s.t.Fail()
-	s.findings = append(s.findings, fmt.Sprintf(format, args...))
-}
-
-func (s *soak) logFindings() {
-	for _, finding := range s.findings {
-		s.t.Log(finding)
-	}
-}
-
 // verdictOn fails the test unless the pod has just one.
 func (s *soak) verdictOn(pod *corev1.Pod) wire.Report {
 	events := slices.Collect(maps.Values(s.verdicts[pod.UID]))
 	entries := record.Read(events...)
 	if len(entries) != 1 || events[0].Count != 1 {
-		s.fail("pod %s: want one verdict, got %v", pod.Name, events)
+		s.t.Errorf("pod %s: want one verdict, got %v", pod.Name, events)
 		return wire.Report{}
 	}
 	return entries[0].Report
@@ -85,11 +73,11 @@ func (s *soak) judge() {
 	s.t.Logf("%d terminations: %v", len(s.ended()), counts)
 	for _, pod := range s.shutDown {
 		if r := s.verdictOn(pod); r.Reason != wire.ReasonNodeShutdown {
-			s.fail("pod %s was shut down: %s", pod.Name, r.Summary())
+			s.t.Errorf("pod %s was shut down: %s", pod.Name, r.Summary())
 		}
 	}
 	if s.t.Logf("%d of them at a node's shutdown", len(s.shutDown)); *spot && len(s.shutDown) == 0 {
-		s.fail("no shutdown met a pod")
+		s.t.Errorf("no shutdown met a pod")
 	}
 	s.judgeHolds()
 }
@@ -98,17 +86,17 @@ func (s *soak) judge() {
 func (s *soak) judgeLife(life rig.Life, losses []tally.Loss) wire.Report {
 	const clock = "15:04:05.000"
 	if !inject.Injected(life.Pod.Annotations) {
-		s.fail("pod %s, made at %s, got no agent", life.Pod.Name, life.Created.Format(clock))
+		s.t.Errorf("pod %s, made at %s, got no agent", life.Pod.Name, life.Created.Format(clock))
 		return wire.Report{}
 	}
 	r := s.verdictOn(life.Pod)
 	losses = slices.DeleteFunc(slices.Clone(losses), func(l tally.Loss) bool { return l.End.Before(life.Deleted) || l.Start.After(life.Exited) })
 	switch fits := slices.Contains(lossless(life.Pod), r.Verdict) || s.endedUnseen(life, r); {
 	case len(losses) > 0:
-		s.fail("pod %s, deleted at %s, was going while %d were lost, the first at %s: %s",
+		s.t.Errorf("pod %s, deleted at %s, was going while %d were lost, the first at %s: %s",
 			life.Pod.Name, life.Deleted.Format(clock), len(losses), losses[0].End.Format(clock), r.Summary())
 	case r.Cut > 0 || !fits:
-		s.fail("pod %s, deleted at %s, lost nothing: %s", life.Pod.Name, life.Deleted.Format(clock), r.Summary())
+		s.t.Errorf("pod %s, deleted at %s, lost nothing: %s", life.Pod.Name, life.Deleted.Format(clock), r.Summary())
 	}
 	return r
 }

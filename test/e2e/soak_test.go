@@ -52,8 +52,6 @@ type soak struct {
 	// verdicts has the verdict Events on each pod, by their own UIDs, as last listed.
 	verdicts map[types.UID]map[types.UID]corev1.Event
 	listed   time.Time
-	// findings says what the judging found wrong.
-	findings []string
 }
 
 // The controls for this test are those of the tests of each of its parts.
@@ -64,7 +62,6 @@ func TestSoak(t *testing.T) {
 		rig.ControllerWith(t)
 	}
 	s := &soak{t: t, enough: make(chan struct{}), turns: make(chan struct{}, *atOnce), verdicts: map[types.UID]map[types.UID]corev1.Event{}}
-	t.Cleanup(s.logFindings) // before the namespace's, so that it runs after
 	s.ns = byWebhook.namespace(t)
 	if *spot {
 		s.spare = rig.Graceful(t, rig.SpareNode, 15*time.Second)

@@ -27,7 +27,7 @@ type Namespace struct {
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
 // New makes a namespace with the given labels, as pairs of key and value. It goes when
-// the test ends, and its pods' logs are printed if the test failed.
+// the test ends, and its pods' logs are saved if the test failed.
 func New(t testing.TB, labels ...string) *Namespace {
 	t.Helper()
 	name := notInName.ReplaceAllString(strings.ToLower(strings.TrimPrefix(t.Name(), "Test")), "-")

@@ -2,7 +2,12 @@ package rig
 
 import (
 	"bufio"
+	"bytes"
 	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -135,16 +140,23 @@ func (r *recorder) follow(ctx context.Context, life *Life, pod, container string
 	}
 }
 
+// dump writes the pods' logs to a file. In the test's output they would bury its message.
 func (r *recorder) dump(t testing.TB) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	const clock, mostLines = "15:04:05.000", 25
+	var log bytes.Buffer
 	for _, life := range r.lives {
-		var log strings.Builder
+		fmt.Fprintf(&log, "pod %s (%s) ready %s deleted %s exited %s\n", life.Pod.Name, life.Pod.Status.Phase,
+			life.Ready.Format(clock), life.Deleted.Format(clock), life.Exited.Format(clock))
 		for _, line := range life.Lines[max(0, len(life.Lines)-mostLines):] {
-			log.WriteString("\n" + line.At.Format(clock) + " [" + line.Container + "] " + line.Text)
+			fmt.Fprintf(&log, "    %s [%s] %s\n", line.At.Format(clock), line.Container, line.Text)
 		}
-		t.Logf("pod %s (%s) ready %s deleted %s exited %s%s", life.Pod.Name, life.Pod.Status.Phase,
-			life.Ready.Format(clock), life.Deleted.Format(clock), life.Exited.Format(clock), &log)
 	}
+	path := filepath.Join(Root(), "bin", "failures", r.ns.Name+".log")
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, log.Bytes(), 0o644)); err != nil {
+		t.Logf("the pods' logs can't be saved: %v", err)
+		return
+	}
+	t.Logf("the pods' logs are in %s", path)
 }
