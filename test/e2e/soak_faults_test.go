@@ -40,12 +40,16 @@ var faults = []struct {
 
 // killReplica deletes the pod too, so that the kubelet's back-off doesn't grow with each kill.
 func (s *soak) killReplica(random *mathrand.Rand) {
-	pods := rig.ControllerPods(s.t)
+	// A change of the delivery rolls the controller, and an old replica may still be going.
+	staying := func() []corev1.Pod {
+		return slices.DeleteFunc(rig.ControllerPods(s.t), func(p corev1.Pod) bool { return p.DeletionTimestamp != nil })
+	}
+	pods := staying()
 	pod := &pods[random.IntN(len(pods))]
 	killReplica(s.t, pod)
 	time.Sleep(2 * time.Second)
 	rig.Check(s.t, s.ns.Client.Delete(s.t.Context(), pod, client.GracePeriodSeconds(0)))
-	rig.Await(s.t, "a new replica", func() bool { return len(rig.ControllerPods(s.t)) == len(pods) })
+	rig.Await(s.t, "a new replica", func() bool { return len(staying()) == len(pods) })
 	rig.AwaitController(s.t)
 }
 
