@@ -136,7 +136,8 @@ func (s *soak) slowWebhooks(*mathrand.Rand) {
 	}))
 	proxy.TLS = &tls.Config{Certificates: []tls.Certificate{s.loopbackCertificate(&secret)}}
 	proxy.StartTLS()
-	defer proxy.Close()
+	// The API server goes on calling the proxy for a moment after the configuration is restored.
+	t.Cleanup(proxy.Close)
 
 	edit := func(change func(i int, c *admissionv1.WebhookClientConfig)) {
 		rig.Check(t, retry.RetryOnConflict(retry.DefaultRetry, func() error {
