@@ -25,6 +25,8 @@ type proxy struct {
 	// would take the hook with it. It is nil until HAProxy has been reached.
 	conn      net.Conn
 	turnsAway bool
+	// swept is whether nothing remains of the soft stop. Finding out lists every session.
+	swept bool
 }
 
 // observe does what the drain has decided so far, and puts HAProxy's counts in place of
@@ -51,8 +53,9 @@ func (p *proxy) read(ctx context.Context, state drain.State) (carried drain.Carr
 		err = p.api.SetFlag(ctx, haproxy.StoppingFlag)
 		p.turnsAway = err == nil
 	}
-	if err == nil && state.Stop && !state.Progress.Closed {
-		err = p.api.CloseUnused(ctx)
+	if err == nil && state.Stop && !state.Mode.Stock() && !p.swept {
+		carried.Remains, err = p.api.CloseUnused(ctx)
+		p.swept = err == nil && carried.Remains == haproxy.Remains{}
 	}
 	if err == nil {
 		carried.Load, err = p.api.Load(ctx)

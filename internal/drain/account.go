@@ -20,6 +20,9 @@ func (m moment) account() wire.Report {
 	if m.marks.finish > 0 {
 		r.Detach, r.Finish = wire.Duration(m.marks.finish), wire.Duration(m.now-m.marks.finish)
 	}
+	if m.plan.IsProxy() && m.Stop {
+		r.Idle = m.Carried.spare()
+	}
 	if m.App.Closing && t.Open > r.Busy {
 		r.Busy, r.Idle = t.Open, 0
 	}

@@ -32,6 +32,8 @@ const (
 // Carried is what the proxy's own agent reads from HAProxy.
 type Carried struct {
 	haproxy.Load
+	// Remains is read only after the soft stop.
+	haproxy.Remains
 	// Unsent counts the clients that have yet to receive what HAProxy has written to them.
 	Unsent int
 	// Attached is whether the app still has its end of any connection from HAProxy.
@@ -40,14 +42,18 @@ type Carried struct {
 	Unserved bool
 }
 
+// spare is the least number of clients' connections that carry nothing.
+func (c Carried) spare() int { return max(0, c.Clients-c.HTTP1-c.HTTP2-c.Tunnels) }
+
 // pool is what the proxy's agent remembers of its clients.
 type pool struct {
 	last haproxy.Load
 	// usedAt is the last time that closing spare connections could have met a request, and
 	// streamedAt is when an HTTP/2 request last began.
 	usedAt, streamedAt time.Duration
-	// busyAt is the last time after the soft stop that an HTTP/1 request was in flight.
-	busyAt time.Duration
+	// listenedAt is the last time that HAProxy had yet to act on its soft stop. busyAt is the
+	// same, or the last time since that a request was in flight.
+	listenedAt, busyAt time.Duration
 	// broken counts the requests that broke once an app had been let go, or had ended.
 	broken int
 	// released is whether an app was let go with requests in flight.
@@ -81,13 +87,22 @@ var (
 		spare := m.Carried.Clients > m.Carried.HTTP1+m.Carried.Tunnels
 		return "pooled clients to go quiet", m.awaitsStreams() || spare && m.now < m.pool.usedAt+poolQuiet
 	}}}
-	clientsLeave = gate{wire.GateServer, func(m moment) (string, bool) {
-		return "clients to act on GOAWAY", m.Carried.Clients > 0 && m.now < max(m.marks.stop, m.pool.streamedAt)+goAway
-	}}
+	// On a busy node HAProxy can be slow to act on its signal, so these go by what it has done.
+	clientsLeave = []gate{
+		{wire.GateServer, func(m moment) (string, bool) {
+			return "HAProxy to stop listening", m.Carried.Clients > 0 && m.Carried.Listening
+		}},
+		{wire.GateServer, func(m moment) (string, bool) {
+			return "clients that have yet to send their first request", m.Carried.Unread > 0
+		}},
+		{wire.GateServer, func(m moment) (string, bool) {
+			return "clients to act on GOAWAY", m.Carried.Clients > 0 && m.now < max(m.pool.listenedAt, m.pool.streamedAt)+goAway
+		}},
+	}
 	// The soft stop may miss a connection that is busy. One whose answer had no "Connection: close"
-	// then stays, and is a spare one too.
+	// then stays, and is a spare one too. If it is still there after this, it is presumed idle.
 	lateSpares = gate{wire.GateServer, func(m moment) (string, bool) {
-		return "the last pooled clients to go quiet", m.Carried.Clients > m.Carried.Tunnels && m.now < m.pool.busyAt+poolQuiet && m.pool.busyAt > 0
+		return "the last pooled clients to go quiet", m.Carried.spare() > 0 && m.now < m.pool.busyAt+poolQuiet
 	}}
 	// The app's agent would take an idle connection from the proxy for a client's.
 	backendsClose = gate{wire.GateServer, func(m moment) (string, bool) {
@@ -122,7 +137,10 @@ func (m moment) observePool() {
 	if !m.TurnsAway || load.Reuses > p.last.Reuses || m.awaitsStreams() {
 		p.usedAt = m.now
 	}
-	if m.Stop && load.HTTP1 > 0 {
+	if !m.Stop || m.Carried.Listening {
+		p.listenedAt = m.now
+	}
+	if p.listenedAt == m.now || load.HTTP1+load.HTTP2 > 0 {
 		p.busyAt = m.now
 	}
 	if m.Phase == wire.Finish && slices.ContainsFunc(m.Siblings, func(s Sibling) bool { return s.Over || s.Gone }) {
@@ -151,7 +169,7 @@ func (m moment) stepProxy() {
 		}
 		return
 	}
-	leaving := m.firstShut([]gate{clientsLeave})
+	leaving := m.firstShut(clientsLeave)
 	m.Progress.Closed = m.Progress.Closed || leaving.none() || overdue
 	m.wait = cmp.Or(leaving, m.firstShut(workGates, []gate{lateSpares, backendsClose}))
 	m.Progress.Done = m.wait.none()

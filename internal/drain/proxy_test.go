@@ -18,6 +18,10 @@ type proxied struct {
 
 // playProxied confirms the pod's route after a second. load is what HAProxy carries.
 func playProxied(told bool, load func(now time.Duration, p *proxied) haproxy.Load) *proxied {
+	return playCarried(told, func(now time.Duration, p *proxied) Carried { return Carried{Load: load(now, p)} })
+}
+
+func playCarried(told bool, carried func(now time.Duration, p *proxied) Carried) *proxied {
 	appPlan := plan(func(p *Plan) { p.Proxy = &wire.Proxy{Told: told} })
 	proxyPlan := appPlan
 	proxyPlan.Container, proxyPlan.Apps, proxyPlan.Stop = wire.ProxyContainer, []string{"app"}, StopOwn
@@ -25,9 +29,10 @@ func playProxied(told bool, load func(now time.Duration, p *proxied) haproxy.Loa
 	for now := tick; p.proxyRelease == 0 || p.appRelease == 0; now += tick {
 		o := Observation{Traffic: traffic.Reading{Reachable: true}}
 		until(second, wire.Pending)(now, &o)
-		own, l := o, load(now, p)
-		own.Carried, own.App.Stopped = Carried{Load: l, Attached: p.appRelease == 0 || now < p.appRelease+second}, p.proxy.Stop
-		own.Traffic.Work.Busy, own.Traffic.Owed = proxyPlan.Requests(l), proxyPlan.Requests(l)
+		own, c := o, carried(now, p)
+		c.Attached = p.appRelease == 0 || now < p.appRelease+second
+		own.Carried, own.App.Stopped = c, p.proxy.Stop
+		own.Traffic.Work.Busy, own.Traffic.Owed = proxyPlan.Requests(c.Load), proxyPlan.Requests(c.Load)
 		own.Siblings = []Sibling{{Name: "app", Progress: Progress{Over: p.appRelease > 0}}}
 		p.proxy = p.proxy.Next(proxyPlan, own, now)
 		o.Proxy = &Sibling{Progress: p.proxy.Progress, Gone: p.proxyRelease > 0}
@@ -94,6 +99,32 @@ func TestProxiedDrains(t *testing.T) {
 			}
 			if r := p.verdict(); r.Verdict != c.verdict || r.Cut != count(c.verdict.Warning()) {
 				t.Errorf("want %s, got %s", c.verdict, r.Summary())
+			}
+		})
+	}
+}
+
+// Each of these has one client that could still send a request, until the time given.
+func TestTheAppStaysWhileTheProxyCanTakeARequest(t *testing.T) {
+	const softStop, late = second + poolQuiet, 10 * second
+	for name, c := range map[string]struct {
+		remains           haproxy.Remains
+		until, appRelease time.Duration
+		verdict           wire.Verdict
+	}{
+		"HAProxy is slow to act on its signal": {haproxy.Remains{Listening: true}, late, late, wire.Clean},
+		"a first request is half sent":         {haproxy.Remains{Unread: 1}, late, late, wire.Clean},
+		"the soft stop misses a connection":    {haproxy.Remains{}, time.Hour, softStop + poolQuiet, wire.Presumed},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := playCarried(false, func(now time.Duration, _ *proxied) Carried {
+				if now >= c.until {
+					return Carried{}
+				}
+				return Carried{Load: haproxy.Load{Clients: 1}, Remains: c.remains}
+			})
+			if r := p.verdict(); !near(p.softStop, softStop) || !near(p.appRelease, c.appRelease) || r.Verdict != c.verdict {
+				t.Errorf("soft stop %s, the app's release %s, %s", p.softStop, p.appRelease, r.Summary())
 			}
 		})
 	}

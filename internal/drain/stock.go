@@ -79,7 +79,7 @@ func (m moment) followApps() {
 		return
 	}
 	m.Progress.Closed = true
-	m.wait = m.firstShut([]gate{clientsLeave}, workGates, beforeExit)
+	m.wait = m.firstShut(clientsLeave, workGates, beforeExit)
 }
 
 func (m moment) accountStock() wire.Report {

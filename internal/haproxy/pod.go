@@ -59,7 +59,9 @@ const podPort = `
 frontend ` + frontendPrefix + `%[1]d
   mode tcp
 %[3]s  tcp-request inspect-delay 24d
-  tcp-request content reject if { stopping } { req.len eq 0 }
+  # A test of req.len that fails waits for more bytes, which would hang a request. One of a variable doesn't.
+  tcp-request content set-var(sess.received) req.len
+  tcp-request content reject if { stopping } { var(sess.received) -m int eq 0 }
   tcp-request content reject unless { req.len gt 0 }
   tcp-request content switch-mode http proto h2 if { req.payload(0,1) -m str P } { req.payload(0,4) -m str "PRI " }
   tcp-request content switch-mode http if HTTP
@@ -164,17 +166,35 @@ func (c Client) Load(ctx context.Context) (Load, error) {
 	return load, nil
 }
 
+// Remains is what a Pod's HAProxy has yet to do of a soft stop.
+type Remains struct {
+	// Listening is whether it has yet to act on the signal at all.
+	Listening bool
+	// Unread counts the connections whose first request hasn't come whole, which Load can't show.
+	Unread int
+}
+
 // CloseUnused closes a Pod's connections on which the client has yet to send anything. A soft
 // stop leaves those open, and pools keep some. It works only after the soft stop: the command
-// merely wakes such a session, and the frontend's first rule then ends it.
-func (c Client) CloseUnused(ctx context.Context) error {
+// merely wakes such a session, and a rule of the frontend then ends it. So call it until
+// nothing remains.
+func (c Client) CloseUnused(ctx context.Context) (Remains, error) {
+	info, err := c.run(ctx, "show info")
+	if err != nil || !strings.Contains(info, "\nStopping: 1\n") {
+		return Remains{Listening: true}, err
+	}
+	var remains Remains
 	reply, err := c.run(ctx, "show sess")
 	for line := range strings.Lines(reply) {
 		id, rest, _ := strings.Cut(line, ": ")
 		rest, _, _ = strings.Cut(rest, " rp[") // leaves the request's channel, whose i is the bytes in it
-		if strings.Contains(rest, " fe="+frontendPrefix) && strings.Contains(rest, " be=<NONE> ") && strings.Contains(rest, ",i=0,") {
+		if !strings.Contains(rest, " fe="+frontendPrefix) || !strings.Contains(rest, " be=<NONE> ") {
+			continue
+		}
+		remains.Unread++
+		if strings.Contains(rest, ",i=0,") {
 			_ = c.do(ctx, "", "shutdown", "session", id) // it may have ended since
 		}
 	}
-	return err
+	return remains, err
 }

@@ -26,7 +26,32 @@ func (p *pod) softStop() {
 		}
 		return err != nil
 	})
-	check(p.t, p.api.CloseUnused(p.t.Context()))
+	p.closeUnused()
+}
+
+func (p *pod) closeUnused() haproxy.Remains {
+	p.t.Helper()
+	remains, err := p.api.CloseUnused(p.t.Context())
+	check(p.t, err)
+	return remains
+}
+
+func TestWhatRemainsOfASoftStop(t *testing.T) {
+	t.Parallel()
+	p := startPod(t, serving(answer))
+	p.dial("")
+	halfSent, from := p.dial("GET / HTTP/1.1\r\nHo")
+	p.await("both connections", func(l haproxy.Load) bool { return l.Clients == 2 })
+	if remains := p.closeUnused(); !remains.Listening {
+		t.Errorf("before the signal: %+v", remains)
+	}
+	p.softStop()
+	haproxytest.Await(t, "only half a request to remain", func() bool { return p.closeUnused() == haproxy.Remains{Unread: 1} })
+	fmt.Fprint(halfSent, "st: a\r\n\r\n")
+	expectLine(t, from, "HTTP/1.1 200 OK")
+	if remains := p.closeUnused(); remains != (haproxy.Remains{}) {
+		t.Errorf("after the last request: %+v", remains)
+	}
 }
 
 func TestAPausedStreamIsInFlightUntilItEnds(t *testing.T) {
