@@ -40,8 +40,16 @@ func BenchmarkRelease(b *testing.B) {
 		runs       int
 		// In a rollout kube-proxy has just synced for the replacement, and so isn't at rest.
 		rolls bool
-	}{{"idle", "", 10, false}, {"fast", "100ms", 50, false}, {"slow", "3s", 10, false}, {"rollout", "100ms", 10, true}} {
+		// Nor is it in a cluster whose other Services keep changing.
+		busy bool
+	}{
+		{name: "idle", runs: 10}, {name: "fast", wait: "100ms", runs: 50}, {name: "slow", wait: "3s", runs: 10},
+		{name: "rollout", wait: "100ms", runs: 10, rolls: true}, {name: "busy", wait: "100ms", runs: 30, busy: true},
+	} {
 		b.Run(c.name, func(b *testing.B) {
+			if c.busy {
+				busyProxies(b)
+			}
 			ns := rig.New(b, policy.EnabledLabel, "true")
 			web := ns.Deploy(oneContainer(2, ns.Server("-graceful")))
 			if c.wait != "" {

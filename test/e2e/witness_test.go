@@ -13,12 +13,17 @@ import (
 	"github.com/drainstop/drainstop/test/rig"
 )
 
-// slowProxies makes every kube-proxy wait 8 s between syncs, and keeps them all waiting
-// by changing a Service twice a second.
+// slowProxies makes every kube-proxy wait 8 s between syncs, and keeps them all waiting.
 func slowProxies(t testing.TB) {
 	t.Helper()
 	rig.Lab(t, "sync", "8s")
 	t.Cleanup(func() { rig.Lab(t, "sync", "1s") })
+	busyProxies(t)
+}
+
+// busyProxies changes a Service twice a second, so that every kube-proxy always has a sync waiting.
+func busyProxies(t testing.TB) {
+	t.Helper()
 	ns := rig.New(t)
 	churn := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "churn"}, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 1}}}}
 	ns.Create(churn)
