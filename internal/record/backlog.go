@@ -16,8 +16,10 @@ const (
 	// Workers bounds what a wave of drains asks of the API server at once.
 	Workers = 32
 	// A task is tried for long enough to see the API server through a restart.
-	patience, firstPause, longestPause = 2 * time.Minute, 100 * time.Millisecond, 5 * time.Second
-	longestAttempt                     = 10 * time.Second
+	patience, firstPause = 2 * time.Minute, 100 * time.Millisecond
+	longestAttempt       = 10 * time.Second
+	// LongestPause is the most that a task waits to be tried again.
+	LongestPause = 5 * time.Second
 	// lastWrites is how long a replica that is stopping goes on with what is due.
 	lastWrites = 3 * time.Second
 )
@@ -44,7 +46,7 @@ type pending struct {
 }
 
 func newBacklog(log logr.Logger) *Backlog {
-	pauses := workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](firstPause, longestPause)
+	pauses := workqueue.NewTypedItemExponentialFailureRateLimiter[types.NamespacedName](firstPause, LongestPause)
 	return &Backlog{log: log, queue: workqueue.NewTypedRateLimitingQueue(pauses), pending: map[types.NamespacedName]*pending{}}
 }
 

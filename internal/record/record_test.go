@@ -86,7 +86,7 @@ func TestFailingTasksAreRetriedForAWhileAndHoldUpNoOther(t *testing.T) {
 		var done, lateAttempts atomic.Int32
 		for n := range 2 * Workers {
 			b.Add(key(n), 0, func(context.Context) error {
-				if time.Since(began) > patience+longestPause {
+				if time.Since(began) > patience+LongestPause {
 					lateAttempts.Add(1)
 				}
 				if n == 0 || time.Since(began) < time.Minute {

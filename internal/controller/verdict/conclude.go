@@ -21,6 +21,9 @@ const (
 	unheardDelay = time.Second
 	// missingDelay is for a replica that lacks an agent's last word, which another may be storing.
 	missingDelay = 2 * time.Second
+	// outageDelay is the same for a pod that went while the watch was down. The API server may
+	// have been away, and the other replica's write is then waiting for its next try.
+	outageDelay = missingDelay + record.LongestPause
 )
 
 // conclusion is the task of giving one termination its verdict.
@@ -35,12 +38,15 @@ type conclusion struct {
 	verdict *record.Entry
 }
 
-func (r *Recorder) conclude(first, last *corev1.Pod, start Start) {
+// conclude has the verdict given. unwatched is whether the pod went while the watch was down.
+func (r *Recorder) conclude(first, last *corev1.Pod, start Start, unwatched bool) {
 	start.Mode = r.mode(last)
 	c := &conclusion{Recorder: r, first: first, last: last, start: start, token: rand.Text()}
 	heard := r.recall(last.UID)
 	containers := gather(last, start, heard)
 	switch {
+	case lacksLastWord(containers) && unwatched:
+		c.delay = outageDelay
 	case lacksLastWord(containers):
 		c.delay = missingDelay
 	case len(heard) == 0 && len(containers) > 0:

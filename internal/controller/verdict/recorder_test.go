@@ -37,6 +37,8 @@ type cluster struct {
 	latency                       time.Duration
 	loseReplies, requests, logged atomic.Int32
 	countedBefore                 float64
+	// away makes every request fail.
+	away atomic.Bool
 }
 
 type replica struct {
@@ -58,23 +60,26 @@ func run(t *testing.T, name string, test func(*cluster)) {
 }
 
 func (c *cluster) startReplica() *replica {
-	request := func() { c.requests.Add(1); time.Sleep(c.latency) }
+	request := func(serve func() error) error {
+		c.requests.Add(1)
+		if time.Sleep(c.latency); c.away.Load() {
+			return errors.New("connection refused")
+		}
+		return serve()
+	}
 	api := interceptor.NewClient(c.api, interceptor.Funcs{
 		Create: func(ctx context.Context, api client.WithWatch, event client.Object, opts ...client.CreateOption) error {
-			request()
-			err := api.Create(ctx, event, opts...)
+			err := request(func() error { return api.Create(ctx, event, opts...) })
 			if err == nil && event.GetLabels()[record.EventLabel] == string(record.Verdict) && c.loseReplies.Add(-1) >= 0 {
 				return errors.New("connection reset")
 			}
 			return err
 		},
 		Get: func(ctx context.Context, api client.WithWatch, key client.ObjectKey, event client.Object, opts ...client.GetOption) error {
-			request()
-			return api.Get(ctx, key, event, opts...)
+			return request(func() error { return api.Get(ctx, key, event, opts...) })
 		},
 		Patch: func(ctx context.Context, api client.WithWatch, event client.Object, patch client.Patch, opts ...client.PatchOption) error {
-			request()
-			return api.Patch(ctx, event, patch, opts...)
+			return request(func() error { return api.Patch(ctx, event, patch, opts...) })
 		},
 	})
 	log := funcr.New(func(_, line string) {
@@ -226,6 +231,28 @@ func TestOneVerdictForEachTermination(t *testing.T) {
 		c.replicas[1].OnDelete(cache.DeletedFinalStateUnknown{Obj: alive})
 		c.want(1, wire.Presumed)
 	})
+}
+
+// The pod goes while the API server is away, so one replica's memory has all that is known of its
+// release. The other is the first to list the pods again.
+func TestAReleaseDuringAnOutage(t *testing.T) {
+	alive := living("app")
+	first := going(alive)
+	for outage := time.Second; outage < 15*time.Second; outage += time.Second {
+		run(t, outage.String(), func(c *cluster) {
+			c.update(alive, first)
+			c.report(0, first, says(wire.Detach, 0, wire.Evidence{}))
+			c.away.Store(true)
+			c.report(1, first, calm())
+			time.Sleep(outage)
+			c.away.Store(false)
+			for _, r := range c.replicas {
+				r.OnDelete(cache.DeletedFinalStateUnknown{Obj: first})
+				time.Sleep(30 * time.Second)
+			}
+			c.want(1, wire.Presumed)
+		})
+	}
 }
 
 func TestReports(t *testing.T) {

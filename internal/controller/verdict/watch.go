@@ -52,12 +52,13 @@ func (w *watcher) OnUpdate(oldObject, object any) {
 		return
 	}
 	// The watch was down while a pod was replaced by one of the same name.
-	w.OnDelete(before)
+	w.OnDelete(cache.DeletedFinalStateUnknown{Obj: before})
 	w.OnAdd(pod, false)
 }
 
 func (w *watcher) OnDelete(object any) {
-	if stale, ok := object.(cache.DeletedFinalStateUnknown); ok {
+	stale, unwatched := object.(cache.DeletedFinalStateUnknown)
+	if unwatched {
 		object = stale.Obj
 	}
 	pod, ok := object.(*corev1.Pod)
@@ -74,7 +75,7 @@ func (w *watcher) OnDelete(object any) {
 		}
 	}
 	if t != nil && !t.concluded {
-		w.conclude(t.first, pod, t.start)
+		w.conclude(t.first, pod, t.start, unwatched)
 	}
 }
 
@@ -93,7 +94,7 @@ func (w *watcher) see(before, pod *corev1.Pod) {
 	}
 	if !t.concluded && Ended(pod) {
 		t.concluded = true
-		w.conclude(t.first, pod, t.start)
+		w.conclude(t.first, pod, t.start, false)
 	}
 }
 
