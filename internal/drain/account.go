@@ -20,6 +20,9 @@ func (m moment) account() wire.Report {
 	if m.marks.finish > 0 {
 		r.Detach, r.Finish = wire.Duration(m.marks.finish), wire.Duration(m.now-m.marks.finish)
 	}
+	if m.App.AllClear {
+		r.Idle += t.Work.Recent // they no longer count as in flight, but are still open
+	}
 	if m.plan.IsProxy() && m.Stop {
 		r.Idle = m.Carried.spare()
 	}

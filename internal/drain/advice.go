@@ -115,6 +115,10 @@ func advise(r wire.Report) string {
 		if e.Raced {
 			return "clients were still sending as the server closed its idle connections, and a request may have met that: " + AdviseClients(cmp.Or(e.Protocol, wire.ProtocolHTTP))
 		}
+		if e.AllClear {
+			return "connections were still open at the all-clear, and a request may have met their closing: " +
+				"have clients cap their pools, or give them a short idle timeout and set drainstop.dev/wait-for: connections"
+		}
 		if e.Protocol == wire.ProtocolSession {
 			return "a session that is in a transaction looks idle too: to be sure, " + AdviseClients(e.Protocol)
 		}

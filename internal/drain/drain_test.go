@@ -137,6 +137,12 @@ func TestDrains(t *testing.T) {
 		{"the all-clear is waited for", notifying, []world{until(second, wire.Pending), func(now time.Duration, o *Observation) {
 			o.App.Notified, o.App.AllClear = true, now >= 45*second
 		}}, looked, 45 * second, "clean cause=all-clear"},
+		{"an all-clear doesn't speak for a pool's spares", notifying, []world{until(second, wire.Pending), func(_ time.Duration, o *Observation) {
+			o.App.Notified, o.App.AllClear, o.Traffic.Idle = true, true, 84
+		}}, looked, looked + tick, "presumed cause=idle"},
+		{"nor for a connection that was just answered", notifying, []world{until(second, wire.Pending), func(_ time.Duration, o *Observation) {
+			o.App.Notified, o.App.AllClear, o.Traffic.Work.Recent = true, true, 1
+		}}, looked, looked + tick, "presumed cause=idle"},
 		{"clients that are turned away and come back hold the pod", notifying, []world{until(second, wire.Pending), func(now time.Duration, o *Observation) {
 			o.App.Notified, o.App.AllClear, o.Traffic.Listening = true, now >= 1500*time.Millisecond, true
 			arrivals(100, 3*second)(max(0, now-looked), o)

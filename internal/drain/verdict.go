@@ -209,7 +209,7 @@ func (c Container) judgeRelease(r wire.Report) (result outcome, cut int) {
 func atRelease(r wire.Report) outcome {
 	e := r.Evidence
 	if e == nil {
-		if r.Verdict == wire.Clean && r.Cause == wire.CauseIdle && r.Idle > 0 {
+		if r.Verdict == wire.Clean && r.Idle > 0 {
 			return outcome{wire.Presumed, wire.CauseIdle}
 		}
 		return outcome{r.Verdict, r.Cause}
@@ -232,7 +232,8 @@ func atRelease(r wire.Report) outcome {
 		return outcome{wire.Unwatched, wire.CauseNoPort}
 	case e.Unending:
 		return outcome{wire.Presumed, wire.CauseRouted}
-	case (r.Idle > 0 || e.Raced) && !e.AllClear:
+	case r.Idle > 0 || e.Raced:
+		// An all-clear speaks for the app's work. It can't say that no client is about to send.
 		return outcome{wire.Presumed, wire.CauseIdle}
 	}
 	return outcome{wire.Clean, cause}

@@ -21,6 +21,13 @@ func TestExampleHTTP(t *testing.T) {
 	t.Run("control", func(t *testing.T) { rig.Loses(t, scenario(t, false)) })
 }
 
+// The one request leaves a connection in the client's pool, which the all-clear can't speak for.
+func TestExampleHTTPWithASpareConnection(t *testing.T) {
+	t.Parallel()
+	const presumed = "verdict=presumed cause=idle reason=rollout"
+	rig.LosesNothing(t, rollExample("http", "load -url http://ADDRESS/ -pooled -count 1", presumed, "replicas: 2", "replicas: 1")(t, true))
+}
+
 func TestExampleNode(t *testing.T) {
 	t.Parallel()
 	rig.Compare(t, rollExample("node", "load -url http://ADDRESS/ -pool 30 -most 1 -rate 300", "verdict=clean"))

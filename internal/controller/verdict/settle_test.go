@@ -86,6 +86,8 @@ func TestSettle(t *testing.T) {
 	restarted.Verdict, restarted.Cause = wire.Skipped, wire.CauseRestart
 	own := exit(0, 3, nil)
 	own.Terminated.Message = "goodbye"
+	spares := old(wire.Clean, wire.CauseAllClear)
+	spares.Idle = 84
 	waiting := corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{}}
 	for name, c := range map[string]struct {
 		// before is how the first containers stood at the delete, if they weren't running.
@@ -113,6 +115,7 @@ func TestSettle(t *testing.T) {
 		"removed while it ran":         {after: states{{Running: &corev1.ContainerStateRunning{}}}, sent: calm(), want: "presumed cause=end-unknown"},
 		"an old agent speaks for all":  {after: states{exit(0, 3, nil), exit(0, 3, nil)}, sent: old(wire.Clean, wire.CauseIdle), want: "clean cause=idle"},
 		"an old agent's app is killed": {after: states{exit(137, 90, nil)}, sent: old(wire.Clean, wire.CauseIdle), want: "killed cause=grace"},
+		"an old agent left spares":     {after: states{exit(0, 3, nil)}, sent: spares, want: "presumed cause=idle"},
 		"old and new reports mixed":    {after: states{exit(0, 3, nil), exit(0, 3, calm())}, sent: old(wire.Deadline, wire.CauseTimeout), want: "deadline cause=timeout"},
 		"a made-up cause":              {after: states{exit(0, 3, nil)}, sent: old(wire.Failed, "gremlins"), want: "failed cause=other"},
 		"a made-up verdict":            {after: states{exit(0, 3, nil)}, sent: old("splendid", wire.CauseIdle), want: "interrupted cause=no-report"},
