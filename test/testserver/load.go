@@ -65,7 +65,14 @@ func load(args []string) {
 				// A shared transport may hand a request a connection that another has used up.
 				client = newClient(options)
 			}
-			running.Go(func() { counter.Add(time.Now(), tally.Post(client, *url)) })
+			running.Go(func() {
+				sent := time.Now()
+				err := tally.Post(client, *url)
+				if counter.Add(sent, err); err != nil {
+					// The count comes only at the end, which in a soak is an hour away.
+					log.Printf("lost after %s: %v", time.Since(sent), err)
+				}
+			})
 		}
 	})
 	serveResult(func() tally.Result {
