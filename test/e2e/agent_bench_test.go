@@ -42,13 +42,19 @@ func BenchmarkRelease(b *testing.B) {
 		rolls bool
 		// Nor is it in a cluster whose other Services keep changing.
 		busy bool
+		// With kube-proxy all but unthrottled, what is left is drainstop's own time.
+		unthrottled bool
 	}{
 		{name: "idle", runs: 10}, {name: "fast", wait: "100ms", runs: 50}, {name: "slow", wait: "3s", runs: 10},
 		{name: "rollout", wait: "100ms", runs: 10, rolls: true}, {name: "busy", wait: "100ms", runs: 30, busy: true},
+		{name: "unthrottled", wait: "100ms", runs: 30, unthrottled: true},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			if c.busy {
 				busyProxies(b)
+			}
+			if c.unthrottled {
+				syncProxiesEvery(b, "1ms") // kube-proxy takes 0 for its default
 			}
 			ns := rig.New(b, policy.EnabledLabel, "true")
 			web := ns.Deploy(oneContainer(2, ns.Server("-graceful")))

@@ -40,8 +40,7 @@ func TestCanaryAfterKubeProxyListsAfresh(t *testing.T) {
 	for i := range 500 {
 		ns.Create(&discoveryv1.EndpointSlice{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("between-", i)}, AddressType: discoveryv1.AddressTypeIPv4})
 	}
-	rig.Lab(t, "sync", "6s")
-	t.Cleanup(func() { rig.Lab(t, "sync", "1s") })
+	syncProxiesEvery(t, "6s")
 	awaitRoutedTo(t, web)
 	time.Sleep(6 * time.Second) // for kube-proxy to rest
 

@@ -16,9 +16,15 @@ import (
 // slowProxies makes every kube-proxy wait 8 s between syncs, and keeps them all waiting.
 func slowProxies(t testing.TB) {
 	t.Helper()
-	rig.Lab(t, "sync", "8s")
-	t.Cleanup(func() { rig.Lab(t, "sync", "1s") })
+	syncProxiesEvery(t, "8s")
 	busyProxies(t)
+}
+
+// syncProxiesEvery sets every kube-proxy's minSyncPeriod, until the test ends.
+func syncProxiesEvery(t testing.TB, period string) {
+	t.Helper()
+	rig.Lab(t, "sync", period)
+	t.Cleanup(func() { rig.Lab(t, "sync", "1s") })
 }
 
 // busyProxies changes a Service twice a second, so that every kube-proxy always has a sync waiting.
