@@ -3,6 +3,7 @@ package e2e
 import (
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -85,7 +86,13 @@ func checkFiveSteps(t *testing.T, scaled time.Time, life rig.Life, replicas [][]
 		return lines[0].At
 	}
 	notified, allClear := logged("chat: notified"), logged("chat: all clear")
-	released, killed := logged("release: verdict=clean"), logged("chat: got SIGTERM with 0 open")
+	released, killed := logged("release: verdict="), logged("chat: got SIGTERM with 0 open")
+	// HAProxy may keep an idle connection to a server that is in drain.
+	if verdict := verdictOf(t, life).Text; strings.Contains(verdict, "presumed-idle=0") {
+		wantIn(t, verdict, "verdict=clean cause=all-clear")
+	} else {
+		wantIn(t, verdict, "verdict=presumed cause=idle", "busy=0")
+	}
 
 	var drained, lastBusy time.Time
 	for _, readings := range replicas {
