@@ -65,6 +65,11 @@ type watchOrders struct {
 // anything is done that ends the container.
 const collection = 100 * time.Millisecond
 
+// signalsApart is the pause between sending SIGTERM to HAProxy's master and exiting. The master
+// ends only when it has no child left, and it has adopted this process. Version 2.6 can miss a
+// SIGCHLD that comes right behind another signal, and then stays until it is killed.
+const signalsApart = 100 * time.Millisecond
+
 // firstLook is how long the stop signal waits for the lingering process to begin watching.
 const firstLook = time.Second
 
@@ -136,6 +141,7 @@ func linger() error {
 	if after.End {
 		time.Sleep(collection)
 		_ = signalApp("SIGTERM") // there is no one left to tell
+		time.Sleep(signalsApart)
 	}
 	if after.KillAfter > 0 {
 		time.Sleep(after.KillAfter)
